@@ -1,0 +1,1 @@
+"""The quantum autoencoder: Qibo ansatz, TensorFlow simulator, training and scoring."""

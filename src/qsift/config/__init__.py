@@ -1,0 +1,1 @@
+"""The typed, validated form of the settings under ``conf/``."""

@@ -1,0 +1,1 @@
+"""Aer and IBM Runtime behind Qiskit's primitives."""

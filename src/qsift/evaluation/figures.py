@@ -1,0 +1,19 @@
+"""The look that all plots share."""
+
+from matplotlib.figure import Figure
+
+QUANTUM = "#5b3cc4"
+NORMAL = "#2a7fb8"
+ANOMALOUS = "#d9541e"
+#: Colours for the other methods or runs in a plot, told apart with colour blindness too.
+OTHERS = ("#009e73", "#e69f00", "#56b4e9", "#cc79a7", "#777777", "#d55e00", "#0072b2", "#b5a400", "#000000")
+
+
+def new_figure(width: float = 6.4, height: float = 4.4) -> Figure:
+    """Return a figure that pyplot does not know of, so that no global state is touched."""
+    return Figure(figsize=(width, height), dpi=110, layout="constrained")
+
+
+def plain(text: object) -> str:
+    """Return users' text so that Matplotlib draws it as typed, not as mathematics."""
+    return str(text).replace("$", r"\$")

@@ -1,0 +1,1 @@
+"""The jobs: typed configuration in, results out."""

@@ -1,0 +1,1 @@
+"""Quantum kernels: feature maps, states, SVM solvers and the classifier."""

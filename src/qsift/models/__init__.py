@@ -1,0 +1,1 @@
+"""Trained models as they are stored and scored, with NumPy and pandas alone."""

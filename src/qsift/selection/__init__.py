@@ -1,0 +1,1 @@
+"""QFIS: the search over feature sets, its journal and its estimator."""

@@ -1,0 +1,169 @@
+"""Decide whether each column of a table holds numbers, dates or text."""
+
+from collections.abc import Collection
+from dataclasses import replace
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+from qsift.data import values
+from qsift.data.names import digest, quote, unique_names, value_key
+from qsift.data.values import Conventions
+from qsift.errors import QsiftError
+
+Kind = Literal["number", "text", "date"]
+
+#: Rows that are read both ways to learn a table's conventions.
+_SAMPLE = 2_000
+#: With more distinct numbers than this, a column that also holds words is no set of categories.
+_MOST_CODES = 20
+
+
+def kind_of(column: pd.Series) -> Kind:
+    """Return the kind of a typed column."""
+    return "number" if column.dtype.kind in "fiub" else "date" if column.dtype.kind == "M" else "text"
+
+
+def _sample(column: pd.Series) -> pd.Series:
+    return column.iloc[:: max(1, len(column) // _SAMPLE)]
+
+
+def _decimal_marks(text: pd.Series) -> set[str]:
+    """Return the marks that read most of the column as numbers: none, one or both."""
+    counts = {mark: np.count_nonzero(~np.isnan(values.parse_numbers(text, mark))) for mark in ".,"}
+    return {
+        mark for mark, count in counts.items() if count == max(counts.values()) and 2 * count > text.count()
+    }
+
+
+def find_conventions(frame: pd.DataFrame, given: Conventions) -> Conventions:
+    """Fill in the decimal mark and the order of dates, where the columns that show them agree."""
+    marks: set[str] = set()
+    orders: set[bool] = set()
+    for _, column in frame.items():
+        if kind_of(column) != "text":
+            continue
+        sample = _sample(column).astype("str")
+        if values.plain_numbers(sample) is not None:
+            if sample.str.contains(r"\.(?:\d{1,2}|\d{4,})(?:\D|$)|^-?(?:0?|\d{4,})\.\d").any():
+                marks.add(".")
+        elif values.looks_like_date(text := values.as_text(sample, given.missing)).any():
+            orders |= fit if len(fit := values.day_orders(column.astype("str").str.strip())) == 1 else set()
+        elif len(readings := _decimal_marks(text)) == 1:
+            marks |= readings
+    return replace(
+        given,
+        decimal=given.decimal or (marks.pop() if len(marks) == 1 else None),
+        day_first=orders.pop() if given.day_first is None and len(orders) == 1 else given.day_first,
+    )
+
+
+def read_numbers(text: pd.Series, decimal: str | None, setting: str) -> np.ndarray:
+    """Read numbers with the table's decimal mark, or with the other one where that reads more of them."""
+    first = values.parse_numbers(text, decimal or ".")
+    unread = np.isnan(first).sum()
+    if unread == text.isna().sum() and (decimal or not text.str.contains(",", regex=False).any()):
+        return first
+    second = values.parse_numbers(text, "." if decimal == "," else ",")
+    if np.isnan(second).sum() < unread:
+        return second
+    differ = np.abs(first - second, where=first != second, out=np.zeros(len(text))) > 0
+    if decimal is None and np.isnan(second).sum() == unread and differ.any():
+        row = differ.argmax()
+        raise QsiftError(
+            f"column {quote(text.name)}: {quote(text.iloc[row])} may be {first[row]:g} or {second[row]:g}. "
+            f"Set {setting}decimal=point or {setting}decimal=comma."
+        )
+    return first
+
+
+def read_dates(text: pd.Series, day_first: bool | None, setting: str) -> pd.Series:
+    """Read dates in the order that the column shows, else in the table's."""
+    orders = values.day_orders(text)
+    if len(orders) == 1 or day_first is not None:
+        return values.parse_dates(text, orders.pop() if len(orders) == 1 else bool(day_first))
+    unclear = text.str.match(r"\d{1,2}[/.-] ?\d{1,2}[/.-]")
+    if unclear.any():
+        raise QsiftError(
+            f"column {quote(text.name)}: {quote(text[unclear].iloc[0])} may start with the day or the month. "
+            f"Set {setting}day_first=true or {setting}day_first=false."
+        )
+    return values.parse_dates(text, False)
+
+
+def _type_column(
+    column: pd.Series, conventions: Conventions, setting: str
+) -> tuple[pd.Series, str | None, list[str]]:
+    """Return the typed column, a note for the user, and the words that were read as missing."""
+    if column.dtype.kind == "M":
+        return (
+            values.as_moments(
+                pd.to_datetime(column.astype(object), utc=True) if _is_arrow(column) else column
+            ),
+            None,
+            [],
+        )
+    if column.dtype.kind == "m":
+        return column.dt.total_seconds(), None, []
+    if column.dtype.kind in "fiub":
+        plain = (
+            column.to_numpy()
+            if isinstance(column.dtype, np.dtype)
+            else column.to_numpy(float, na_value=np.nan)
+        )
+        return _numbers(plain, column, conventions), None, []
+    text = column.astype("str")
+    for dtype in ("int64",) if conventions.decimal == "," else ("int64", "float64"):
+        if (numbers := values.plain_numbers(text, dtype)) is not None:
+            return _numbers(numbers, column, conventions), None, []
+    text = values.as_text(text, conventions.missing)
+    sample = _sample(text.dropna())
+    if sample.empty:
+        return pd.Series(np.nan, index=column.index), None, []
+    if values.looks_like_date(sample).mean() > 0.5:
+        typed = read_dates(text, conventions.day_first, setting)
+    elif _decimal_marks(sample):
+        typed = _numbers(read_numbers(text, conventions.decimal, setting), column, conventions)
+    else:
+        return text, None, []
+    words = text[typed.isna() & text.notna()]
+    if words.empty:
+        return typed, None, []
+    what = f"{quote(column.name)} holds {kind_of(typed)}s, but other text in {len(words):,} of its rows"
+    if len(words) > max(1, 0.05 * text.count()) and typed.nunique() <= _MOST_CODES:
+        return text, f"{what}: read as categories", []
+    first = int((typed.isna() & text.notna()).argmax()) + 1
+    return typed, f"{what} (first in row {first:,}): read as missing", list(words.unique())
+
+
+def _is_arrow(column: pd.Series) -> bool:
+    return isinstance(column.dtype, pd.ArrowDtype)
+
+
+def _numbers(numbers: np.ndarray, like: pd.Series, conventions: Conventions) -> pd.Series:
+    return pd.Series(values.without_sentinels(numbers, conventions.missing), index=like.index, copy=False)
+
+
+def type_columns(
+    frame: pd.DataFrame, given: Conventions, text: Collection[str] = (), setting: str = ""
+) -> tuple[pd.DataFrame, dict[str, str]]:
+    """Return the typed table, with its conventions attached, and notes by column.
+
+    ``text`` names columns that stay text. ``setting`` is what messages put before an option's name.
+    """
+    frame = frame.set_axis(unique_names(frame.columns), axis=1)
+    frame.attrs = {}
+    conventions = find_conventions(frame.drop(columns=list(text)), given)
+    typed, notes, strays = {}, {}, set(given.strays)
+    for name, column in frame.items():
+        if name in text:
+            typed[name] = values.as_text(column, given.missing)
+            continue
+        typed[name], note, words = _type_column(column, conventions, setting)
+        strays |= {digest(value_key(word)) for word in words[:1000]}
+        if note:
+            notes[name] = note
+    table = pd.DataFrame(typed, index=frame.index, copy=False)
+    table.attrs["qsift_text"] = [name for name, column in typed.items() if kind_of(column) == "text"]
+    return replace(conventions, strays=tuple(sorted(strays))).attach(table), notes

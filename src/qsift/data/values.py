@@ -1,0 +1,166 @@
+"""Read a column of text as numbers or dates. The file readers and saved models share these rules."""
+
+import re
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pandas.tseries.api import guess_datetime_format
+
+from qsift.data.names import value_key
+
+#: Spellings of a missing value, in lower case.
+MISSING = (
+    "",
+    "na",
+    "n/a",
+    "n.a.",
+    "#n/a",
+    "<na>",
+    "nan",
+    "nat",
+    "null",
+    "(null)",
+    "\\n",
+    "none",
+    "?",
+    "-",
+    "--",
+)
+
+_SIGNS = "$€£¥₹"
+_NUMBER = (
+    r"[+-]?(?:(?:\d+|[1-9]\d{{0,2}}(?:[{group} ']\d{{2,3}})*[{group} ']\d{{3}})(?:{mark}\d*)?|{mark}\d+)"
+)
+_NUMBERS = {
+    ".": _NUMBER.format(group=",", mark=r"\.") + r"(?:e[+-]?\d+)?",
+    ",": _NUMBER.format(group=".", mark=",") + r"(?:e[+-]?\d+)?",
+}
+_WORDS = {"true": 1.0, "false": 0.0} | {
+    sign + word: float(sign + "inf") for sign in ("", "+", "-") for word in ("inf", "infinity", "∞")
+}
+_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_DAY_AND_MONTH = r"(\d{1,2})([/.-]) ?(\d{1,2})[/.-] ?(?:\d{4}|\d{2})"
+_CLOCK = r"(?:,?[ t]+\d{1,2}:\d\d.*)?"
+_DATE = (
+    rf"(?:\d{{4}}[/.-]\d{{1,2}}[/.-]\d{{1,2}}|{_DAY_AND_MONTH}|(?:[a-z]+day,? |[a-z]{{3}}, )?"
+    rf"(?:\d{{1,2}}\.?[ /-]?{_MONTH}[ /-]?|{_MONTH} \d{{1,2}}(?:st|nd|rd|th)?,? )(?:\d{{4}}|\d{{2}})){_CLOCK}"
+)
+
+
+@dataclass(frozen=True)
+class Conventions:
+    """How a table writes its values; ``None`` where it does not show. They travel in ``DataFrame.attrs``."""
+
+    decimal: str | None = None
+    day_first: bool | None = None
+    #: The user's own spellings of a missing value.
+    missing: tuple[str, ...] = ()
+    #: Digests of the words that stood among numbers or dates and were read as missing.
+    strays: tuple[int, ...] = ()
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any]) -> "Conventions":
+        return cls(
+            **{key: tuple(value) if isinstance(value, list) else value for key, value in state.items()}
+        )
+
+    def to_state(self) -> dict[str, Any]:
+        return {
+            key: list(value) if isinstance(value, tuple) else value for key, value in asdict(self).items()
+        }
+
+    @classmethod
+    def of(cls, frame: pd.DataFrame) -> "Conventions":
+        return cls.from_state(frame.attrs.get("qsift", {}))
+
+    def attach(self, frame: pd.DataFrame) -> pd.DataFrame:
+        frame.attrs["qsift"] = self.to_state()
+        return frame
+
+
+def as_text(column: pd.Series, missing: tuple[str, ...] = ()) -> pd.Series:
+    """Return trimmed text, with NaN for every spelling of a missing value."""
+    text = column.astype("str").str.strip()
+    gaps = text.str.lower().isin([*MISSING, *map(value_key, missing), *(word.lower() for word in missing)])
+    return text.mask(gaps) if gaps.any() else text
+
+
+def without_sentinels(numbers: np.ndarray, missing: tuple[str, ...]) -> np.ndarray:
+    """Put NaN for the numbers, such as -999, that the user has declared missing."""
+    sentinels = [float(word) for word in missing if re.fullmatch(r"[+-]?\d+(\.\d*)?(e[+-]?\d+)?", word)]
+    return np.where(np.isin(numbers, sentinels), np.nan, numbers) if sentinels else numbers
+
+
+def plain_numbers(text: pd.Series, dtype: str = "float64") -> np.ndarray | None:
+    """The fast path: the column's values if every one is written as a program would write it."""
+    import pyarrow as pa
+
+    try:
+        cells = pa.array(text)
+        cells[:16].cast(dtype)  # a failing cast is slow, and most fail at once
+        return cells.cast(dtype).to_numpy(zero_copy_only=False)
+    except pa.ArrowInvalid:
+        return None
+
+
+def parse_numbers(text: pd.Series, decimal: str) -> np.ndarray:
+    """Read ``as_text``'s output as people write numbers; NaN where a value is none.
+
+    Groups of digits must be whole, so ``1,5`` is no number when the decimal mark is a point.
+    """
+    if decimal == "." and (plain := plain_numbers(text)) is not None:
+        return plain.astype(float)
+    text = text.str.lower().str.replace("[\u00a0\u202f\u2009\u2019]", " ", regex=True)
+    text = text.str.replace("[\u2212\u2013]", "-", regex=True)
+    percent = text.str.endswith("%").to_numpy(bool)
+    bare = text.str.replace(rf" ?[{_SIGNS}] ?| ?%$|^'", "", regex=True)
+    bare = bare.str.replace(r"^\((.*)\)$|^(.*)-$", r"-\1\2", regex=True)
+    valid = bare.str.fullmatch(_NUMBERS[decimal]).to_numpy(bool)
+    digits = bare[valid].str.replace("[., ']".replace(decimal, ""), "", regex=True).str.replace(",", ".")
+    numbers = np.full(len(text), np.nan)
+    numbers[valid] = plain_numbers(digits)
+    numbers[percent] /= 100
+    words = text.isin(list(_WORDS)).to_numpy()
+    numbers[words] = text[words].map(_WORDS).to_numpy(float)
+    return numbers
+
+
+def looks_like_date(text: pd.Series) -> np.ndarray:
+    """Mark the values that hold a day, a month and a year."""
+    return text.str.lower().str.fullmatch(_DATE).to_numpy(bool)
+
+
+def day_orders(text: pd.Series) -> set[bool]:
+    """Return the values of ``day_first`` that fit most dates of the column: both if nothing settles it."""
+    days = text.str.replace(r"[ T]+\d+:.*", "", regex=True).dropna().drop_duplicates()
+    parts = days.str.extract("^" + _DAY_AND_MONTH).dropna()
+    for_day = (parts[0].astype(int).gt(12) | parts[1].eq(".")).sum()
+    for_month = parts[2].astype(int).gt(12).sum()
+    return {True, False} if for_day == for_month else {bool(for_day > for_month)}
+
+
+def parse_dates(text: pd.Series, day_first: bool) -> pd.Series:
+    """Read ``as_text``'s output as moments in UTC; NaT where a value is none, or has the other order."""
+    codes, uniques = pd.factorize(text.where(looks_like_date(text)), use_na_sentinel=False)
+    words = pd.Series(uniques, dtype="str")
+    if day_first:  # swapped here, because pandas treats the order as a mere hint
+        words = words.str.replace(r"^(\d{1,2})[/.-] ?(\d{1,2})[/.-] ?", r"\2/\1/", regex=True)
+    words = words.mask(words.str.match(r"(?:1[3-9]|[2-9]\d)[/.-] ?\d{1,2}[/.-]"))
+    known = words.dropna()
+    moments = pd.Series(pd.NaT, index=words.index, dtype="datetime64[us]")
+    for layout in ("ISO8601", guess_datetime_format(known.iloc[0]) if len(known) else None, "mixed"):
+        if layout and len(left := known[moments[known.index].isna()]):
+            moments[left.index] = as_moments(pd.to_datetime(left, format=layout, errors="coerce", utc=True))
+    return pd.Series(moments.to_numpy()[codes], index=text.index)
+
+
+def as_moments(dates: pd.Series) -> pd.Series:
+    """Return datetimes in UTC, without a zone, to the microsecond."""
+    return (dates.dt.tz_convert(None) if dates.dt.tz else dates).dt.as_unit("us")
+
+
+def as_days(dates: pd.Series) -> np.ndarray:
+    """Return days since 1970, with NaN for a missing date."""
+    return (as_moments(dates).to_numpy() - np.datetime64(0, "us")) / np.timedelta64(1, "D")

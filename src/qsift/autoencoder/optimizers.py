@@ -1,0 +1,94 @@
+"""The optimizers. Each runs from given angles and reports the angles at the end of every epoch."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from itertools import count
+
+import numpy as np
+from scipy.optimize import minimize
+
+from qsift.autoencoder.backprop import Program
+
+#: Told an epoch's angles; answers whether to go on.
+Report = Callable[[np.ndarray], bool]
+
+
+@dataclass(frozen=True)
+class Lbfgs:
+    """Full-batch L-BFGS on the principal states of the data. An epoch is ``iterations`` steps."""
+
+    principal: np.ndarray
+    epochs: int
+    iterations: int
+
+    def run(self, program: Program, angles: np.ndarray, rng: np.random.Generator, report: Report) -> None:
+        size = self.principal.shape[1]
+        states = np.zeros((size, min(size, 64)), program.dtype)
+        leading = self.principal[: states.shape[1]]
+        states[:, : len(leading)] = leading.T
+        taken, unreported = count(1), True
+
+        def after_step(angles: np.ndarray) -> None:
+            nonlocal unreported
+            unreported = next(taken) % self.iterations > 0
+            if not unreported and not report(angles):
+                raise StopIteration
+
+        steps = self.epochs * self.iterations
+        result = minimize(
+            program.loss_and_gradient,
+            angles,
+            args=(states,),
+            jac=True,
+            method="L-BFGS-B",
+            callback=after_step,
+            options={"maxiter": steps, "maxfun": 25 * steps, "ftol": 0, "gtol": 1e-7},
+        )
+        if unreported:  # it converged within an epoch
+            report(result.x)
+
+
+@dataclass(frozen=True)
+class Descent:
+    """Adam or plain gradient descent on batches of states. An epoch is one pass over the rows."""
+
+    states: np.ndarray
+    adam: bool
+    epochs: int
+    batch_size: int
+    shuffle: bool
+    lr: float
+    schedule: str
+    decay: Sequence[float]
+
+    def rates(self, epoch: int, steps: int) -> np.ndarray:
+        """Return the learning rate of each step of an epoch, counted from 0."""
+        if self.schedule == "cosine":
+            return self.lr * (1 + np.cos(np.pi * (epoch + np.arange(steps) / steps) / self.epochs)) / 2
+        factor = self.decay[epoch * len(self.decay) // self.epochs] if self.schedule == "piecewise" else 1.0
+        return np.full(steps, self.lr * factor)
+
+    def run(self, program: Program, angles: np.ndarray, rng: np.random.Generator, report: Report) -> None:
+        rows, batch = len(self.states), min(self.batch_size, len(self.states))
+        steps = -(-rows // batch)
+        # Batches go to the program in groups of a fixed shape, so the number of rows compiles nothing anew.
+        group = int(np.clip(2**20 // (batch * program.size), 1, 256))
+        batches, rates = np.zeros((group, program.size, batch), program.dtype), np.zeros(group)
+        # States are weighted so that a batch's summed loss is its mean. The last batch may be short.
+        weights = np.full(steps * batch, batch**-0.5, program.dtype)
+        weights[-batch:] = (rows - (steps - 1) * batch) ** -0.5
+        weights[rows:] = 0
+        memory = np.pad(angles[None], [(0, 2), (0, 0)])
+        for epoch in range(self.epochs):
+            order = np.resize(rng.permutation(rows) if self.shuffle else np.arange(rows), len(weights))
+            schedule = self.rates(epoch, steps)
+            for start in range(0, steps, group):
+                length, part = min(group, steps - start), slice(start * batch, (start + group) * batch)
+                states = (self.states[order[part]] * weights[part, None]).reshape(length, batch, -1)
+                batches[:length, : states.shape[2]] = states.transpose(0, 2, 1)
+                rates[:length] = schedule[start : start + group]
+                memory = program.descend(
+                    memory, batches, rates, epoch * steps + start, length, adam=self.adam
+                )
+            if not report(memory[0].astype(float)):
+                return

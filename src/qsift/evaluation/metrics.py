@@ -1,0 +1,113 @@
+"""How well scores separate anomalous rows from normal ones.
+
+Precision depends on how common anomalies are. Wherever it appears, the classes are reweighted to the
+true prevalence, so that a sample enriched with anomalies does not flatter the result.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Flags = NDArray[np.bool_]
+
+RESAMPLES = 1000
+_DRAWS_AT_ONCE = 1_000_000
+
+
+@dataclass(frozen=True)
+class Curve:
+    """The exact ROC and precision-recall curves of one method's scores.
+
+    Step ``i`` flags the ``positives[i]`` and ``negatives[i]`` more rows that score at least
+    ``thresholds[i]``. Neighbouring steps that hold no positive are merged, which changes neither curve.
+    """
+
+    thresholds: Floats
+    positives: NDArray[np.int64]
+    negatives: NDArray[np.int64]
+    prevalence: float
+
+    @classmethod
+    def of(cls, labels: Flags, scores: Floats, prevalence: float | None = None) -> "Curve":
+        """Rank ``scores``, higher meaning more anomalous. ``labels`` must hold both classes."""
+        values, step = np.unique(-scores, return_inverse=True)
+        positives = np.bincount(step[labels], minlength=len(values))
+        negatives = np.bincount(step[~labels], minlength=len(values))
+        starts = np.flatnonzero(np.r_[True, (positives[1:] > 0) | (positives[:-1] > 0)])
+        return cls(
+            -np.maximum.reduceat(values, starts),
+            np.add.reduceat(positives, starts),
+            np.add.reduceat(negatives, starts),
+            prevalence or float(labels.mean()),
+        )
+
+    @property
+    def recall(self) -> Floats:
+        return _rate(self.positives)
+
+    @property
+    def false_positive_rate(self) -> Floats:
+        return _rate(self.negatives)
+
+    @property
+    def precision(self) -> Floats:
+        return _precision(self.recall, self.false_positive_rate, self.prevalence)
+
+    @property
+    def roc_auc(self) -> float:
+        return float(_areas(self.positives, self.negatives, self.prevalence)[0])
+
+    @property
+    def average_precision(self) -> float:
+        return float(_areas(self.positives, self.negatives, self.prevalence)[1])
+
+    def intervals(self, seed: int) -> Floats:
+        """Return 95% bootstrap intervals, as rows (ROC AUC, average precision) of (low, high).
+
+        Resampling a class's rows is a multinomial draw over the steps, so no resample is sorted.
+        """
+        rng = np.random.default_rng(seed)
+        batches = -(-RESAMPLES * len(self.thresholds) // _DRAWS_AT_ONCE)
+        areas = []
+        for _ in range(batches):
+            positives, negatives = (
+                rng.multinomial(counts.sum(), counts / counts.sum(), size=-(-RESAMPLES // batches))
+                for counts in (self.positives, self.negatives)
+            )
+            areas.append(_areas(positives, negatives, self.prevalence))
+        return np.quantile(np.hstack(areas), [0.025, 0.975], axis=1).T
+
+
+def decision_metrics(labels: Flags, flagged: Flags, prevalence: float) -> dict[str, float]:
+    """Return the metrics of yes-or-no decisions."""
+    recall, false_positive_rate = flagged[labels].mean(), flagged[~labels].mean()
+    return {
+        "balanced_accuracy": float(recall + 1 - false_positive_rate) / 2,
+        "precision": float(_precision(recall, false_positive_rate, prevalence)),
+        "recall": float(recall),
+        "false_positive_rate": float(false_positive_rate),
+    }
+
+
+def has_both_classes(labels: Flags) -> bool:
+    """Say whether ranking metrics are defined."""
+    return bool(labels.any() and not labels.all())
+
+
+def _rate(counts: NDArray[np.int64]) -> Floats:
+    return counts.cumsum(axis=-1) / counts.sum(axis=-1, keepdims=True)
+
+
+def _precision(recall: Floats, false_positive_rate: Floats, prevalence: float) -> Floats:
+    hits = prevalence * recall
+    return hits / np.maximum(hits + (1 - prevalence) * false_positive_rate, np.finfo(float).tiny)
+
+
+def _areas(positives: NDArray[np.int64], negatives: NDArray[np.int64], prevalence: float) -> Floats:
+    """Return ROC AUC, with ties counted half, and average precision, over the last axis."""
+    recall, false_positive_rate = _rate(positives), _rate(negatives)
+    gain = np.diff(recall, prepend=0)
+    auc = (np.diff(false_positive_rate, prepend=0) * (recall - gain / 2)).sum(axis=-1)
+    return np.array([auc, (gain * _precision(recall, false_positive_rate, prevalence)).sum(axis=-1)])

@@ -1,0 +1,101 @@
+"""The plots that both jobs and sweeps draw."""
+
+from collections.abc import Iterator, Mapping
+from itertools import chain, cycle
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from qsift.evaluation.figures import ANOMALOUS, NORMAL, OTHERS, QUANTUM, new_figure, plain
+from qsift.evaluation.metrics import Curve, Flags, Floats
+
+
+def roc_figure(curves: Mapping[str, pd.DataFrame], title: str) -> Figure:
+    """Draw ROC curves, given as ``fpr`` and ``tpr`` columns, in full and magnified at low alarm rates."""
+    figure = new_figure(9.6, 4.2 + 0.1 * len(curves))
+    whole, magnified = figure.subplots(1, 2, sharey=True)
+    for (name, curve), style in zip(curves.items(), _styles(), strict=False):
+        area = np.trapezoid(curve["tpr"], curve["fpr"])
+        whole.plot(curve["fpr"], curve["tpr"], label=f"{plain(name)}: AUC {area:.4f}", **style)
+        magnified.plot(curve["fpr"], curve["tpr"], **style)
+    whole.plot([0, 1], [0, 1], ":", color="#999999", linewidth=1)
+    whole.set(xlabel="False-positive rate", ylabel="True-positive rate", xlim=(-0.01, 1), ylim=(0, 1.02))
+    magnified.set(xlabel="False-positive rate, magnified", xlim=(-0.0005, 0.05))
+    return _finish(figure, title)
+
+
+def precision_recall_figure(curves: Mapping[str, Curve]) -> Figure:
+    """Draw precision against recall at the true prevalence."""
+    figure = new_figure(8.4, 4.2 + 0.1 * len(curves))
+    axes = figure.subplots()
+    for (name, curve), style in zip(curves.items(), _styles(), strict=False):
+        label = f"{plain(name)}: AP {curve.average_precision:.3f}"
+        precision = np.r_[curve.precision[0], curve.precision]
+        axes.step(np.r_[0, curve.recall], precision, where="pre", label=label, **style)
+    axes.set(xlabel="Recall", ylabel="Precision", xlim=(0, 1.01), ylim=(0, 1.02))
+    return _finish(figure, f"Precision and recall on test rows, at {curve.prevalence:.2%} prevalence")
+
+
+def scores_figure(scores: Floats, labels: Flags | None, threshold: float) -> Figure:
+    """Draw the histogram of each class's scores, and the threshold."""
+    figure = new_figure()
+    axes = figure.subplots()
+    bins = np.histogram_bin_edges(np.r_[scores, threshold], 60)
+    groups = [("All rows", scores, NORMAL)]
+    if labels is not None:
+        groups = [("Normal", scores[~labels], NORMAL), ("Anomalous", scores[labels], ANOMALOUS)]
+    for name, values, colour in groups:
+        share = np.histogram(values, bins)[0] / max(len(values), 1)
+        axes.stairs(share, bins, fill=True, alpha=0.6, color=colour, label=f"{name} ({len(values):,})")
+    axes.axvline(threshold, color="black", linestyle="--", linewidth=1, label=f"Threshold {threshold:.3g}")
+    axes.set(xlabel="Score (higher is more anomalous)", ylabel="Share of the group's rows")
+    return _finish(figure, "Scores of test rows", columns=3)
+
+
+def comparison_figure(table: pd.DataFrame) -> Figure:
+    """Draw each method's two areas with their intervals, from the columns of ``baselines.csv``."""
+    figure = new_figure(9.6, 1.4 + 0.34 * len(table))
+    rows = np.arange(len(table))
+    colours = [QUANTUM] + ["#555555"] * (len(table) - 1)
+    panels = figure.subplots(1, 2, sharey=True)
+    for axes, (key, name) in zip(
+        panels, {"average_precision": "Average precision", "roc_auc": "ROC AUC"}.items(), strict=True
+    ):
+        axes.hlines(rows, table[f"{key}_low"], table[f"{key}_high"], colors=colours)
+        axes.scatter(table[key], rows, c=colours, zorder=3)
+        axes.set_xlabel(name)
+        axes.locator_params(axis="x", nbins=5)
+    panels[0].set_yticks(rows, [plain(name) for name in table["method"]])
+    panels[0].set_ylim(len(table) - 0.5, -0.5)
+    return _finish(figure, "The same test rows, with 95% bootstrap intervals")
+
+
+def lines_figure(lines: Mapping[str, pd.Series], title: str, floor: float | None = None) -> Figure:
+    """Draw metric histories. Each series' index is named after its step, the series after its metric."""
+    figure = new_figure(8.4, 4.2 + 0.1 * len(lines))
+    axes: Axes = figure.subplots()
+    for (name, line), style in zip(lines.items(), _styles(), strict=False):
+        axes.plot(line.index, line, marker="o" if len(line) < 20 else None, label=plain(name), **style)
+        axes.set(xlabel=line.index.name, ylabel=line.name)
+    if floor is not None:
+        axes.axhline(floor, color="black", linestyle=":", linewidth=1, label="Floor of any circuit")
+    axes.locator_params(axis="x", integer=True)
+    return _finish(figure, title)
+
+
+def _styles() -> Iterator[dict]:
+    """The first curve is the one that the plot is about."""
+    dashes = ("-", "--", "-.")
+    others = [{"color": colour, "linewidth": 1.2, "linestyle": dash} for dash in dashes for colour in OTHERS]
+    return chain([{"color": QUANTUM, "linewidth": 2.2, "zorder": 3}], cycle(others))
+
+
+def _finish(figure: Figure, title: str, columns: int = 2) -> Figure:
+    for axes in figure.axes:
+        axes.grid(alpha=0.25)
+    if figure.axes[0].get_legend_handles_labels()[0]:
+        figure.legend(loc="outside lower center", ncols=columns, fontsize="small", frameon=False)
+    figure.suptitle(plain(title))
+    return figure

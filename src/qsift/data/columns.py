@@ -37,25 +37,45 @@ def _decimal_marks(text: pd.Series) -> set[str]:
     }
 
 
-def find_conventions(frame: pd.DataFrame, given: Conventions) -> Conventions:
-    """Fill in the decimal mark and the order of dates, where the columns that show them agree."""
+def find_conventions(
+    frame: pd.DataFrame, given: Conventions, delimiter: str | None, setting: str | None = None
+) -> Conventions:
+    """Fill in the decimal mark and the order of dates, where the columns that show them agree.
+
+    Failing that, a file with commas between its values has decimal points. One with semicolons often has
+    points between thousands, so there ``1.234`` needs the user's word, if there is a ``setting`` to ask for.
+    """
     marks: set[str] = set()
     orders: set[bool] = set()
-    for _, column in frame.items():
+    unclear = None
+    for name, column in frame.items():
         if kind_of(column) != "text":
+            if delimiter and column.dtype.kind == "f":  # the reader found plain decimals
+                marks.add(".")
             continue
         sample = _sample(column).astype("str")
-        if values.plain_numbers(sample) is not None:
-            if sample.str.contains(r"\.(?:\d{1,2}|\d{4,})(?:\D|$)|^-?(?:0?|\d{4,})\.\d").any():
-                marks.add(".")
-        elif values.looks_like_date(text := values.as_text(sample, given.missing)).any():
+        if values.plain_numbers(sample, "int64") is not None:
+            continue
+        text = values.as_text(sample, given.missing)
+        if values.looks_like_date(text).any():
             orders |= fit if len(fit := values.day_orders(column.astype("str").str.strip())) == 1 else set()
-        elif len(readings := _decimal_marks(text)) == 1:
-            marks |= readings
-    return replace(
-        given,
-        decimal=given.decimal or (marks.pop() if len(marks) == 1 else None),
-        day_first=orders.pop() if given.day_first is None and len(orders) == 1 else given.day_first,
+        elif "," in marks or "." not in marks or text.str.contains(",", regex=False).any():
+            readings = _decimal_marks(text)
+            if len(readings) == 1:
+                marks |= readings
+            elif readings and (pointed := text.str.fullmatch(r"-?\d+\.\d{3}")).any():
+                unclear = name, text[pointed].iloc[0]
+    decimal = given.decimal or (next(iter(marks)) if len(marks) == 1 else "." if delimiter == "," else None)
+    if setting is not None and unclear and delimiter == ";" and decimal is None:
+        raise _unclear_number(*unclear, setting)
+    day_first = orders.pop() if given.day_first is None and len(orders) == 1 else given.day_first
+    return replace(given, decimal=decimal, day_first=day_first)
+
+
+def _unclear_number(name: object, value: str, setting: str) -> QsiftError:
+    return QsiftError(
+        f"column {quote(name)}: the mark in {quote(value)} may start the decimals or part the thousands. "
+        f"Set {setting}decimal=point or {setting}decimal=comma."
     )
 
 
@@ -70,11 +90,7 @@ def read_numbers(text: pd.Series, decimal: str | None, setting: str) -> np.ndarr
         return second
     differ = np.abs(first - second, where=first != second, out=np.zeros(len(text))) > 0
     if decimal is None and np.isnan(second).sum() == unread and differ.any():
-        row = differ.argmax()
-        raise QsiftError(
-            f"column {quote(text.name)}: {quote(text.iloc[row])} may be {first[row]:g} or {second[row]:g}. "
-            f"Set {setting}decimal=point or {setting}decimal=comma."
-        )
+        raise _unclear_number(text.name, text[differ].iloc[0], setting)
     return first
 
 
@@ -146,7 +162,7 @@ def _numbers(numbers: np.ndarray, like: pd.Series, conventions: Conventions) -> 
 
 
 def type_columns(
-    frame: pd.DataFrame, given: Conventions, text: Collection[str] = (), setting: str = ""
+    frame: pd.DataFrame, given: Conventions, text: Collection[str], setting: str, delimiter: str | None = None
 ) -> tuple[pd.DataFrame, dict[str, str]]:
     """Return the typed table, with its conventions attached, and notes by column.
 
@@ -154,7 +170,7 @@ def type_columns(
     """
     frame = frame.set_axis(unique_names(frame.columns), axis=1)
     frame.attrs = {}
-    conventions = find_conventions(frame.drop(columns=list(text)), given)
+    conventions = find_conventions(frame.drop(columns=list(text)), given, delimiter, setting)
     typed, notes, strays = {}, {}, set(given.strays)
     for name, column in frame.items():
         if name in text:

@@ -1,5 +1,6 @@
 """Resize grey images into rows of pixels, the same way in training and in a saved model."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from math import isqrt
@@ -50,14 +51,17 @@ class ImageEncoder:
         """The resized pixels, row by row."""
         return tuple(f"pixel_{row}_{column}" for row, column in np.ndindex(self.shape))
 
-    def transform(self, images: Any) -> np.ndarray:
+    def transform(self, images: Any, positions: Sequence[int] | np.ndarray | None = None) -> np.ndarray:
         """Return (n, h * w) float64 rows.
 
         Takes a stack of grey or colour images of any size, a list of images of several sizes, or flat rows.
-        Flat rows are of the source size, of the resized size, or square.
+        Flat rows are of the source size, of the resized size, or square. ``positions`` are the images'
+        places in their file, from 0, for messages.
         """
         if isinstance(images, list | tuple) and len({np.shape(image) for image in images}) > 1:
-            return np.concatenate([self.transform(np.asarray(image)[None]) for image in images])
+            return np.concatenate(
+                [self.transform(np.asarray(image)[None], [i]) for i, image in enumerate(images)]
+            )
         stack = self._stack(images)
         count, height, width = stack.shape
         down = _weights(height, self.shape[0], self.antialias)
@@ -68,12 +72,14 @@ class ImageEncoder:
             block = stack[start : start + step].astype(float, copy=False)
             if stack.dtype.kind == "f" and not np.isfinite(block).all():
                 image, row, column = np.argwhere(~np.isfinite(block))[0]
+                position = start + image if positions is None else positions[start + image]
                 raise QsiftError(
-                    f"image {start + image + 1:,}: the pixel at ({row}, {column}) is {block[image, row, column]}, "
+                    f"image {position + 1:,}: the pixel at ({row}, {column}) is {block[image, row, column]}, "
                     "and pixels must be finite. Correct it or remove the image."
                 )
             if (height, width) != self.shape:
                 block = down @ (block.reshape(-1, width) @ across).reshape(len(block), height, -1)
+                block = block.astype(np.float32)  # so that no machine's last bits reach a dataset's hash
             resized[start : start + step] = block
         return resized.reshape(count, self.shape[0] * self.shape[1])
 

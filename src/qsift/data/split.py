@@ -1,0 +1,192 @@
+"""Divide rows into training, validation and test rows, with no duplicate or group on two sides."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from qsift.data.categories import category_digests
+from qsift.data.dataset import Dataset
+from qsift.errors import QsiftError
+
+if TYPE_CHECKING:
+    from qsift.config.dataset import SplitConfig
+
+_TRAIN, _VALIDATION, _TEST, _UNUSED = range(4)
+_PARTS = ("training", "validation", "test")
+#: The fewest rows of a class that can be split: two for each part.
+MIN_CLASS_ROWS = 6
+_ODD = np.uint64(0x9E3779B97F4A7C15)
+
+
+@dataclass(frozen=True, eq=False)
+class Split:
+    """Ascending row positions. Rows that are duplicates, or in one group, share a value in ``groups``."""
+
+    train: np.ndarray
+    validation: np.ndarray
+    test: np.ndarray
+    groups: np.ndarray
+    #: The method that was used, never ``auto``.
+    method: str = "stratified"
+
+
+def duplicate_groups(X: pd.DataFrame | np.ndarray) -> np.ndarray:
+    """Number the distinct rows in order of first appearance. NaN equals NaN, and text is folded.
+
+    Rows are compared by a 64-bit hash; a collision could only keep two more rows together.
+    """
+    frame = X if isinstance(X, pd.DataFrame) else pd.DataFrame(np.reshape(X, (len(X), -1)), copy=False)
+    columns = [
+        column.to_numpy(float, na_value=np.nan)
+        if column.dtype.kind in "fiub"
+        else (pd.factorize(column)[0] if column.dtype.kind in "Mm" else category_digests(column) >> 11)
+        for _, column in frame.items()
+    ]
+    hashes = np.zeros(len(frame), np.uint64)
+    for start in range(0, len(frame), 16_384):  # in blocks that stay in the processor's cache
+        block = hashes[start : start + 16_384]
+        for column in columns:
+            cells = column[start : start + 16_384] + 0.0  # -0.0 becomes 0.0
+            cells[np.isnan(cells)] = np.nan
+            block ^= cells.view(np.uint64)
+            block ^= block >> np.uint64(32)
+            block *= _ODD
+            block ^= block >> np.uint64(29)
+    return pd.factorize(hashes)[0]
+
+
+def _join(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Return the smallest groups that keep every group of both kinds whole."""
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
+    offset = first.max() + 1
+    links = coo_array((np.ones(len(first), bool), (first, second + offset)), (offset + second.max() + 1,) * 2)
+    return pd.factorize(connected_components(links, directed=False)[1][first])[0]
+
+
+def _cut(sizes: np.ndarray, validation: float, test: float, least: int = 1) -> np.ndarray:
+    """Give the last of these groups to the test part and those before them to validation.
+
+    The amounts are in rows; a group goes where its middle lies. Given enough groups, each part gets ``least``.
+    """
+    from_end = np.cumsum(sizes[::-1]) - sizes[::-1] / 2
+    least = min(least, len(sizes) // 3)
+    tested = np.clip(np.searchsorted(from_end, test), least, len(sizes) - 2 * least) if test > 0 else 0
+    taken = sizes[len(sizes) - tested :].sum()
+    held = np.clip(np.searchsorted(from_end, taken + validation), tested + least, len(sizes) - least)
+    return np.repeat([_TRAIN, _VALIDATION, _TEST], [len(sizes) - held, held - tested, tested])
+
+
+def _stratified(
+    groups: np.ndarray, labels: np.ndarray, validation: float, test: float, seed: int
+) -> np.ndarray:
+    """Deal out the groups that hold a positive by their positives, then the others by what is still due."""
+    rng = np.random.default_rng(seed)
+    positives = np.bincount(groups, labels)
+    negatives = np.bincount(groups) - positives
+    parts = np.full(len(positives), _UNUSED)
+    for members, rows in ((positives > 0, positives), ((positives == 0) & (negatives > 0), negatives)):
+        order = rng.permutation(np.flatnonzero(members))
+        due = np.array([0, validation, test, 0]) * rows.sum() - np.bincount(parts, rows, minlength=4)
+        parts[order] = _cut(rows[order], max(due[_VALIDATION], 0), max(due[_TEST], test), least=2)
+    return parts[groups]
+
+
+def _official(
+    dataset: Dataset, groups: np.ndarray, labels: np.ndarray, share: float, seed: int
+) -> np.ndarray:
+    """Keep the file's test part as it is. Copies of its rows in the training part go unused."""
+    if dataset.held_out is None:
+        raise QsiftError(
+            f"dataset.split.method: {dataset.name} has no training and test parts of its own, which "
+            "method=official needs. Use method=stratified."
+        )
+    parts = np.where(dataset.held_out, _TEST, _UNUSED)
+    free = ~np.isin(groups, groups[dataset.held_out])
+    if free.any():
+        parts[free] = _stratified(groups[free], labels[free], share, 0, seed)
+    return parts
+
+
+def _first(groups: np.ndarray, labels: np.ndarray, count: int) -> np.ndarray:
+    """Train on the first normal rows; test on the others and on as many of the first anomalous rows."""
+    normal = np.flatnonzero(~labels)
+    if count >= len(normal):
+        raise QsiftError(
+            f"dataset.split.train_rows: {count:,} leaves none of the {len(normal):,} normal rows to test "
+            "on. Lower it."
+        )
+    parts = np.full(len(labels), _UNUSED)
+    parts[normal[:count]] = _TRAIN
+    fresh = ~np.isin(groups, groups[normal[:count]])
+    parts[fresh & ~labels] = _TEST
+    parts[np.flatnonzero(fresh & labels)[: np.count_nonzero(fresh & ~labels)]] = _TEST
+    return parts
+
+
+def _method(dataset: Dataset, config: "SplitConfig") -> str:
+    if config.method != "auto":
+        return config.method
+    applies = {
+        "time": config.time_column,
+        "group": config.group_column,
+        "first": config.train_rows,
+        "official": dataset.held_out is not None and dataset.report.get("all_classes"),
+    }
+    return next((method for method, given in applies.items() if given), "stratified")
+
+
+def split_dataset(dataset: Dataset, config: "SplitConfig", seed: int) -> Split:
+    """Split by ``config.method``. The run's ``seed`` is used unless the config has its own.
+
+    A time split cuts between distinct times. Equal features at different times are separate events to it.
+    """
+    method = _method(dataset, config)
+    seed = seed if config.seed is None else config.seed
+    labels = np.zeros(len(dataset.features), bool) if dataset.labels is None else dataset.labels
+    groups = duplicate_groups(dataset.features)
+    if method in ("time", "group") and (dataset.times if method == "time" else dataset.groups) is None:
+        raise QsiftError(f"dataset.split.{method}_column: {dataset.name} has no such column. Set it to null.")
+    if method == "group" and dataset.groups is not None:
+        groups = _join(groups, dataset.groups)
+    if method == "time" and dataset.times is not None:
+        _, moments, sizes = np.unique(dataset.times, return_inverse=True, return_counts=True)
+        parts = _cut(sizes, config.validation * len(labels), config.test * len(labels))[moments]
+    elif method == "official":
+        parts = _official(dataset, groups, labels, config.validation, seed)
+    elif method == "first":
+        parts = _first(groups, labels, config.train_rows or 0)
+    else:
+        parts = _stratified(groups, labels, config.validation, config.test, seed)
+    _check(dataset, labels, parts, method, int(groups.max()) + 1)
+    train, validation, test = (np.flatnonzero(parts == part) for part in (_TRAIN, _VALIDATION, _TEST))
+    return Split(train, validation, test, groups, method)
+
+
+def _check(dataset: Dataset, labels: np.ndarray, parts: np.ndarray, method: str, distinct: int) -> None:
+    """Refuse a split in which a part lacks a class. A file's own training part may be all normal."""
+    counts = np.bincount(2 * parts + labels, minlength=8).reshape(4, 2)
+    classes = {0: "rows"} if dataset.labels is None else {0: "normal rows", 1: "positive rows"}
+    for label, rows in classes.items():
+        total = counts[:, label].sum()
+        if total < MIN_CLASS_ROWS:
+            raise QsiftError(
+                f"dataset: too few {rows} to split: {dataset.name} has {total}, and training, validation and "
+                f"test need {MIN_CLASS_ROWS} together. Add rows"
+                + (", or train without labels." if label else ".")
+            )
+        fixed = method in ("official", "first")
+        for part in (_TEST,) if fixed and label else (_TRAIN, _TEST) if method == "first" else range(3):
+            if not counts[part, label]:
+                cause = (
+                    "Change the shares or the method in dataset.split."
+                    if fixed or method == "time"
+                    else f"Duplicates and groups stay whole, and the {len(labels):,} rows form only "
+                    f"{distinct:,} such sets. Add rows, or columns that tell them apart."
+                )
+                raise QsiftError(
+                    f"dataset.split: the {method} split leaves no {rows} for {_PARTS[part]}. {cause}"
+                )

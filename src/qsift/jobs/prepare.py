@@ -1,0 +1,25 @@
+"""The ``prepare`` job: build a dataset's processed file, for the cache or as a DVC stage's output."""
+
+import shutil
+from dataclasses import replace
+from pathlib import Path
+
+from qsift.config.dataset import DatasetConfig
+from qsift.data.dataset import Dataset
+from qsift.data.output import writing
+from qsift.data.store import load_dataset
+from qsift.errors import QsiftError
+
+
+def prepare(config: DatasetConfig, output: Path | None = None) -> Dataset:
+    """Build the dataset unless it is built already, and copy it to ``output`` if that is given."""
+    if output is not None and output.exists() and output.suffix != ".arrow":
+        raise QsiftError(
+            f"output: {output} exists and is no processed file. Choose a name that ends in .arrow."
+        )
+    dataset = load_dataset(config)
+    if output is None:
+        return dataset
+    with writing(output) as scratch:
+        shutil.copyfile(dataset.path, scratch)
+    return replace(dataset, path=output.absolute())

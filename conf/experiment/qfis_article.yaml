@@ -1,0 +1,16 @@
+# @package _global_
+# QFIS as published (Grossi et al. 2022), but selected on validation rows and reported on test rows.
+defaults:
+  - override /circuit: zz
+
+circuit:
+  reps: 2
+
+selection:
+  kpi: balanced_accuracy
+  max_features: 7
+  tolerance: 0.0
+  beam_width: 1
+  folds: 1
+  balanced: true
+  refit_rows: ${selection.train_rows}

@@ -1,0 +1,18 @@
+# What candidates are ranked by, on validation rows: average_precision, roc_auc, balanced_accuracy,
+# accuracy, precision, recall, f1 or recall_at_fpr. Classes count at their true prevalence.
+kpi: average_precision
+false_positive_rate: 0.01  # the rate at which recall_at_fpr is read
+max_features: 7  # one qubit each; at most 12
+start_size: 3  # every set of this size is tried
+tolerance: 0.0  # a feature is added only if the KPI rises by more; -1 always goes on to max_features
+beam_width: 1  # how many of the best sets of each size are extended
+include: []  # features that every set holds
+exclude: []  # features that no set holds
+folds: 1  # 1 scores on the validation rows; k cross-validates over the training and validation rows
+train_rows: 1000  # rows that each candidate is fitted on; the rarer class gets up to half
+validation_rows: 60000  # the most rows that a candidate is scored on in one fold
+refit_rows: 8000  # rows that the winner is refitted on
+balanced: false  # fit on equally many rows of each class
+bandwidth: auto  # radians that a feature is spread over; auto chooses on validation rows
+C: auto  # the classifier's penalty on margin errors; auto chooses on validation rows
+dry_run: false  # print the candidate count and a time estimate, and stop

@@ -1,0 +1,155 @@
+"""Compiled arithmetic on quantum states, sixteen rows at a time.
+
+A *block* holds the states of 16 rows as float32: for each amplitude in turn, 16 real parts and then 16
+imaginary parts. Amplitudes are in Qiskit's order. The blocks of a set of rows follow one another, so the
+block that starts at row ``r`` begins at ``2 * dim * r``.
+"""
+
+import math
+
+import numpy as np
+
+from qsift.kernels.compiled import inner
+from qsift.kernels.lanes import WIDTH, fill, fma, load, nearest, spread, store
+
+Array = np.ndarray
+AMPLITUDE = 2 * WIDTH
+
+
+@inner
+def _hadamard(values: Array, start: int, size: int, stride: int) -> None:
+    """Unnormalised Walsh-Hadamard transform, in place, of ``size`` floats in entries of ``stride``."""
+    while stride < size:
+        for group in range(start, start + size, 2 * stride):
+            at = group
+            while at < group + stride:
+                a, b = load(values, at), load(values, at + stride)
+                store(values, at, a + b)
+                store(values, at + stride, a - b)
+                at += WIDTH
+        stride *= 2
+
+
+@inner
+def phase_block(
+    angles: Array, columns: Array, row: int, pairs: Array, reps: int, work: Array, states: Array, start: int
+) -> None:
+    """Write to ``states[start:]`` the Z or ZZ states of ``angles[columns, row : row + 16]``.
+
+    ``angles`` holds u = pi - x. Up to a global phase, a repetition is Hadamards and then the diagonal
+    exp(i (sum_j u_j Z_j - sum_jk u_j u_k Z_j Z_k)), whose exponent is the Hadamard transform of its
+    coefficients. ``work`` is scratch of ``3 * 16 * dim`` floats.
+    """
+    dim, rows = 1 << len(columns), angles.shape[1]
+    size, turns = dim * AMPLITUDE, dim * AMPLITUDE
+    for at in range(turns, turns + dim * WIDTH, WIDTH):
+        store(work, at, 0.0)
+    for qubit in range(len(columns)):
+        store(work, turns + (WIDTH << qubit), load(angles, columns[qubit] * rows + row) * (0.5 / math.pi))
+    for pair in range(len(pairs)):
+        j, k = WIDTH << pairs[pair, 0], WIDTH << pairs[pair, 1]
+        store(work, turns + j + k, load(work, turns + j) * load(work, turns + k) * (-2 * math.pi))
+    _hadamard(work, turns, dim * WIDTH, WIDTH)
+
+    norm = fill(1 / math.sqrt(dim))
+    for at in range(0, size, AMPLITUDE):
+        turn = load(work, turns + (at >> 1))
+        half = (turn - nearest(turn)) * math.pi  # Half the phase, within pi / 2: Taylor series are exact.
+        h = half * half
+        sin = fma(fma(fma(h, -1 / 39916800, 1 / 362880), h, -1 / 5040), h, 1 / 120)
+        sin = fma(fma(sin, h, -1 / 6), h, 1.0) * half
+        cos = fma(fma(fma(h, 1 / 479001600, -1 / 3628800), h, 1 / 40320), h, -1 / 720)
+        cos = fma(fma(fma(cos, h, 1 / 24), h, -1 / 2), h, 1.0)
+        real, imag = (cos - sin) * (cos + sin) * norm, (sin + sin) * cos * norm
+        store(work, at, real)
+        store(work, at + WIDTH, imag)
+        store(states, start + at, real)
+        store(states, start + at + WIDTH, imag)
+
+    for _ in range(reps - 1):
+        _hadamard(states, start, size, AMPLITUDE)
+        for at in range(0, size, AMPLITUDE):
+            a, b = load(states, start + at), load(states, start + at + WIDTH)
+            c, d = load(work, at), load(work, at + WIDTH)
+            store(states, start + at, a * c - b * d)
+            store(states, start + at + WIDTH, fma(a, d, b * c))
+
+
+@inner
+def kernel_row(states: Array, dim: int, rows: int, row: int, out: Array, start: int) -> None:
+    """Write |<phi_row|phi_t>|^2 for every row t to ``out[start:]``."""
+    size = dim * AMPLITUDE
+    own = (row >> 4) * size + (row & 15)
+    for first in range(0, rows, WIDTH):
+        block = 2 * dim * first
+        rr = ii = ri = ir = fill(0.0)
+        at = 0
+        while at < size:
+            a, b = spread(states, own + at), spread(states, own + at + WIDTH)
+            c, d = load(states, block + at), load(states, block + at + WIDTH)
+            rr, ii, ri, ir = fma(a, c, rr), fma(b, d, ii), fma(a, d, ri), fma(b, c, ir)
+            at += AMPLITUDE
+        real, imag = rr + ii, ri - ir
+        store(out, start + first, fma(real, real, imag * imag))
+
+
+@inner
+def build_observable(states: Array, dim: int, rows: int, beta: Array, work: Array, out: Array) -> None:
+    """Write the lower triangle of W = sum_t beta_t |phi_t><phi_t| to ``out``, its diagonal halved.
+
+    A row of ``out`` is ``max(dim, 16)`` real parts and as many imaginary ones; the entry just right of the
+    diagonal is zero. ``work`` is scratch of ``rows * (2 * max(dim, 16) + 16)`` floats.
+    """
+    side = dim if dim > WIDTH else WIDTH
+    pitch = 2 * side + WIDTH
+    end = 0
+    for row in range(rows):
+        if beta[row] != 0:
+            own = (row >> 4) * dim * AMPLITUDE + (row & 15)
+            store(work, end, 0.0)
+            store(work, end + side, 0.0)
+            store(work, end + 2 * side, beta[row])
+            for a in range(dim):
+                work[end + a] = states[own + a * AMPLITUDE]
+                work[end + side + a] = states[own + a * AMPLITUDE + WIDTH]
+            end += pitch
+    for first in range(0, dim, WIDTH):
+        for a in range(first, dim):
+            rr = ii = ri = ir = fill(0.0)
+            at = 0
+            while at < end:
+                weight = load(work, at + 2 * side)
+                p, q = spread(work, at + a) * weight, spread(work, at + side + a) * weight
+                c, d = load(work, at + first), load(work, at + side + first)
+                rr, ii, ri, ir = fma(p, c, rr), fma(q, d, ii), fma(p, d, ri), fma(q, c, ir)
+                at += pitch
+            store(out, 2 * side * a + first, rr + ii)
+            store(out, 2 * side * a + side + first, ir - ri)
+    for a in range(dim):
+        diagonal = (2 * side + 1) * a
+        out[diagonal] *= 0.5
+        out[diagonal + side] = 0
+        if a & 1 == 0:
+            out[diagonal + 1] = out[diagonal + side + 1] = 0
+
+
+@inner
+def expectation(observable: Array, dim: int, states: Array, start: int):  # type: ignore[no-untyped-def]  # noqa: ANN201
+    """Return <phi|W|phi> for the block at ``states[start:]``, as lanes, with W from `build_observable`."""
+    side = dim if dim > WIDTH else WIDTH
+    total = fill(0.0)
+    for a in range(0, dim, 2):  # Two rows of W at a time keep eight sums in flight.
+        rr = ii = ri = ir = rr2 = ii2 = ri2 = ir2 = fill(0.0)
+        entry, at, own = 2 * side * a, start, start + a * AMPLITUDE
+        while at <= own + AMPLITUDE:
+            c, d = load(states, at), load(states, at + WIDTH)
+            p, q = spread(observable, entry), spread(observable, entry + side)
+            rr, ii, ri, ir = fma(p, c, rr), fma(q, d, ii), fma(p, d, ri), fma(q, c, ir)
+            p, q = spread(observable, entry + 2 * side), spread(observable, entry + 3 * side)
+            rr2, ii2, ri2, ir2 = fma(p, c, rr2), fma(q, d, ii2), fma(p, d, ri2), fma(q, c, ir2)
+            entry += 1
+            at += AMPLITUDE
+        total = fma(load(states, own), rr - ii, fma(load(states, own + WIDTH), ri + ir, total))
+        own += AMPLITUDE
+        total = fma(load(states, own), rr2 - ii2, fma(load(states, own + WIDTH), ri2 + ir2, total))
+    return total + total

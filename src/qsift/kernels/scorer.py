@@ -1,0 +1,73 @@
+"""A fitted quantum-kernel classifier, reduced to what scoring needs. It imports NumPy alone."""
+
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+
+from qsift.errors import QsiftError
+from qsift.kernels.feature_maps import FeatureMap, map_from_state, state_chunks
+from qsift.kernels.observable import expectations
+from qsift.kernels.scaling import Scaling, to_angles
+
+
+def decision_values(
+    feature_map: FeatureMap, observable: np.ndarray, intercept: float, angles: np.ndarray
+) -> np.ndarray:
+    """Return <phi(x)|W|phi(x)> + b for each row of angles.
+
+    The last bits of a matrix product depend on a row's place in it. Rounding them off keeps equal rows
+    tied, which ranking metrics rely on.
+    """
+    parts = [expectations(observable, states) for states in state_chunks(feature_map, angles)]
+    return np.round(np.concatenate([np.empty(0), *parts]) + intercept, 8)
+
+
+@dataclass(frozen=True, eq=False)
+class KernelScorer:
+    """The decision value <phi(x)|W|phi(x)> + b, with W = sum_t alpha_t y_t |phi(x_t)><phi(x_t)|.
+
+    ``observable`` is W in Qiskit's qubit order, and column j is on qubit j. No training row is kept.
+    Without ``scaling``, the columns are angles already.
+    """
+
+    feature_map: FeatureMap
+    scaling: Scaling | None
+    bandwidth: float
+    observable: np.ndarray
+    intercept: float
+
+    def angles(self, X: np.ndarray) -> np.ndarray:
+        """Return the feature map's parameters for rows of encoded, unscaled values."""
+        X = np.asarray(X, float)
+        if X.ndim != 2 or X.shape[1] != self.feature_map.qubits:
+            raise QsiftError(f"X has shape {X.shape}, but the model needs {self.feature_map.qubits} columns.")
+        if not np.isfinite(X).all():
+            row, column = np.argwhere(~np.isfinite(X))[0]
+            raise QsiftError(f"X[{row}, {column}] is {X[row, column]}, which has no angle. Impute it first.")
+        return X if self.scaling is None else to_angles(self.scaling.unit(X), self.bandwidth)
+
+    def scores(self, X: np.ndarray) -> np.ndarray:
+        """Return the decision values; higher means the positive class."""
+        return decision_values(self.feature_map, self.observable, self.intercept, self.angles(X))
+
+    def to_state(self) -> dict[str, Any]:
+        """Return JSON values and real arrays. W is Hermitian, so Re W + Im W holds all of it."""
+        return {
+            "feature_map": self.feature_map.to_state(),
+            "scaling": None if self.scaling is None else asdict(self.scaling),
+            "bandwidth": float(self.bandwidth),
+            "observable": self.observable.real + self.observable.imag,
+            "intercept": float(self.intercept),
+        }
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any]) -> "KernelScorer":
+        packed = np.asarray(state["observable"])
+        return cls(
+            map_from_state(state["feature_map"]),
+            None if state["scaling"] is None else Scaling(**state["scaling"]),
+            state["bandwidth"],
+            (packed + packed.T) / 2 + 0.5j * (packed - packed.T),
+            state["intercept"],
+        )

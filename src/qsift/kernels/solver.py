@@ -1,0 +1,174 @@
+"""The compiled solvers' entry points. They need NumPy and Numba alone."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from qsift.kernels.blocks import build_observable, expectation, phase_block
+from qsift.kernels.compiled import entry
+from qsift.kernels.lanes import WIDTH, aligned, padded, store
+from qsift.kernels.observable import expectations, weighted_projectors
+from qsift.kernels.smo import smo
+
+Array = np.ndarray
+#: libsvm's default: the largest violation of the optimality conditions that is accepted.
+TOLERANCE = 1e-3
+_CACHE_FLOATS = 1 << 23
+
+
+def step_limit(rows: int) -> int:
+    """The steps after which a fit counts as not converged. A usual fit takes about one for each row."""
+    return 100_000 + 500 * rows
+
+
+def _cache(rows: int) -> Array:
+    return aligned(rows * (2 + min(rows, max(16, _CACHE_FLOATS // rows))))
+
+
+def pack_angles(angles: Array) -> Array:
+    """Lay rows x features of angles out for `decide_sets`: pi - x, feature by feature, padded."""
+    rows, features = angles.shape
+    packed = aligned(features * padded(rows)).reshape(features, -1)
+    packed[:, :rows], packed[:, rows:] = np.pi - angles.T, 0
+    return packed
+
+
+def _pad(values: Array) -> Array:
+    return np.concatenate([values, np.zeros((-len(values) % WIDTH, *values.shape[1:]), values.dtype)])
+
+
+def _pack_states(states: Array) -> Array:
+    parts = _pad(states.astype(np.complex64, order="C")).view(np.float32)
+    packed = aligned(parts.size)
+    packed.reshape(-1, parts.shape[1], WIDTH)[:] = parts.reshape(-1, WIDTH, parts.shape[1]).swapaxes(1, 2)
+    return packed
+
+
+@entry
+def _decide_sets(
+    train: Array,
+    bound: Array,
+    validation: Array,
+    sets: Array,
+    pairs: Array,
+    reps: int,
+    max_steps: int,
+    scores: Array,
+    scratch: tuple[Array, ...],
+    beta: Array,
+    slots: Array,
+) -> None:
+    states, gradient, cache, phases, support, observable = scratch
+    dim, rows, scored = 1 << sets.shape[1], train.shape[1], validation.shape[1]
+    for candidate in range(len(sets)):
+        columns = sets[candidate]
+        for row in range(0, rows, WIDTH):
+            phase_block(train, columns, row, pairs, reps, phases, states, 2 * dim * row)
+        for row in range(rows):
+            beta[row], gradient[row] = 0.0, 1.0 if bound[row] > 0 else -1.0
+        intercept = smo(states, dim, rows, bound, beta, gradient, cache, slots, TOLERANCE, max_steps)
+        build_observable(states, dim, rows, beta, support, observable)
+        spare = 2 * dim * rows
+        for row in range(0, scored, WIDTH):
+            phase_block(validation, columns, row, pairs, reps, phases, states, spare)
+            store(scores, candidate * scored + row, expectation(observable, dim, states, spare) + intercept)
+
+
+def decide_sets(train: Array, bound: Array, validation: Array, sets: Array, pairs: Array, reps: int) -> Array:
+    """Fit a classifier on each feature set, and return its float32 decision values on ``validation``.
+
+    ``train`` and ``validation`` come from `pack_angles`; the result keeps the padding. ``bound`` is
+    y_t C_t for each training row. ``pairs`` are the qubits that the map couples. The values of a fit that
+    did not converge are NaN.
+    """
+    dim, rows = 1 << sets.shape[1], train.shape[1]
+    side = max(dim, WIDTH)
+    scores = np.empty((len(sets), validation.shape[1]), np.float32)
+    scratch = (
+        aligned(2 * dim * (rows + WIDTH)),
+        aligned(rows),
+        _cache(rows),
+        aligned(3 * WIDTH * dim),
+        aligned(rows * (2 * side + WIDTH)),
+        aligned(2 * side * dim),
+    )
+    sets, pairs = np.array(sets, np.int64, order="C"), np.array(pairs, np.int64).reshape(-1, 2)
+    beta, slots = np.empty(rows), np.empty(2 * rows, np.int32)
+    _decide_sets(
+        train, _pad(bound), validation, sets, pairs, reps, step_limit(rows), scores, scratch, beta, slots
+    )
+    return scores
+
+
+@entry
+def _improve(
+    states: Array,
+    dim: int,
+    bound: Array,
+    beta: Array,
+    gradient: Array,
+    cache: Array,
+    slots: Array,
+    limits: tuple[float, int],
+) -> float:
+    return smo(states, dim, len(bound), bound, beta, gradient, cache, slots, limits[0], limits[1])
+
+
+class Solution(NamedTuple):
+    """The decision value of a state phi is <phi|observable|phi> + intercept."""
+
+    observable: Array
+    intercept: float
+    beta: Array
+    converged: bool
+
+
+def solve(states: Array, bound: Array, tolerance: float = TOLERANCE) -> Solution:
+    """Fit one classifier on rows x amplitudes of states, with ``bound`` = y_t C_t, to float64 accuracy.
+
+    Each round runs the float32 solver on the support vectors and the rows that violate optimality most,
+    and then checks every row in float64. Rows that are far from the boundary therefore cost little, and
+    ``converged`` does not rest on float32.
+    """
+    labels, dim = np.sign(bound), states.shape[1]
+    lower, upper = np.minimum(bound, 0), np.maximum(bound, 0)
+    beta, gradient, intercept = np.zeros(len(bound)), labels, 0.0
+    observable = np.zeros((dim, dim), complex)
+    active = np.zeros(len(bound), bool)
+    for label in (-1, 1):
+        members = np.flatnonzero(labels == label)
+        active[members[:: -(-len(members) // 1024)]] = True
+    for _ in range(60):
+        rows = np.flatnonzero(active)
+        size = padded(len(rows))
+        part = _pad(beta[rows])
+        slope = aligned(size)
+        slope[:] = _pad(gradient[rows] - intercept)
+        limits = (0.9 * tolerance, 10 * step_limit(size))
+        shift = _improve(
+            _pack_states(states[rows]),
+            dim,
+            _pad(bound[rows]),
+            part,
+            slope,
+            _cache(size),
+            np.empty(2 * size, np.int32),
+            limits,
+        )
+        if np.isnan(shift):
+            break
+        beta[rows] = part[: len(rows)]
+        observable = weighted_projectors(states[beta != 0], beta[beta != 0])
+        gradient = labels - expectations(observable, states)
+        rising = np.where(beta < upper, gradient, -np.inf)
+        falling = np.where(beta > lower, gradient, np.inf)
+        free = (lower < beta) & (beta < upper)
+        intercept = float(
+            gradient[free].mean() if free.any() else (rising[rows].max() + falling[rows].min()) / 2
+        )
+        if rising.max() - falling.min() < tolerance:
+            return Solution(observable, intercept, beta, True)
+        violation = np.where(active, -np.inf, np.maximum(rising - intercept, intercept - falling))
+        worst = np.argsort(-violation, kind="stable")[: max(1024, len(rows))]
+        active[worst[violation[worst] > -0.02]] = True
+    return Solution(observable, intercept, beta, False)

@@ -1,0 +1,108 @@
+"""Which feature sets a search tries. A set lists column positions in ascending order, its qubit order."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from math import comb
+
+import numpy as np
+
+from qsift.errors import QsiftError
+from qsift.kernels.feature_maps import MAX_QUBITS
+
+#: Every triple of 1,000 features fits.
+MAX_CANDIDATES = 200_000_000
+
+
+@dataclass(frozen=True)
+class Combinations:
+    """Every set of ``size`` that holds ``forced`` and otherwise draws on ``free``, made on demand."""
+
+    forced: tuple[int, ...]
+    free: tuple[int, ...]
+    size: int
+
+    def __len__(self) -> int:
+        return comb(len(self.free), self.size - len(self.forced))
+
+    @cached_property
+    def _binomials(self) -> list[np.ndarray]:
+        places = range(self.size - len(self.forced), 0, -1)
+        return [np.array([min(comb(n, k), 1 << 62) for n in range(len(self.free))]) for k in places]
+
+    def __getitem__(self, numbers: np.ndarray) -> np.ndarray:
+        """Return the sets with these numbers, counted in lexicographic order."""
+        rank, backwards = len(self) - 1 - numbers, np.array(self.free[::-1], np.int64)
+        columns = [np.full(len(numbers), feature) for feature in self.forced]
+        for binomials in self._binomials:  # The combinatorial number system.
+            digit = binomials.searchsorted(rank, "right") - 1
+            rank = rank - binomials[digit]
+            columns.append(backwards[digit])
+        return np.sort(np.column_stack(columns), axis=1)
+
+
+#: The candidates of one size, in lexicographic order.
+Candidates = Combinations | np.ndarray
+
+
+@dataclass(frozen=True)
+class Space:
+    """The features that a search may use, and how far it goes."""
+
+    forced: tuple[int, ...]
+    free: tuple[int, ...]
+    start_size: int
+    max_features: int
+    beam_width: int
+
+    def __post_init__(self) -> None:
+        if not self.forced and not self.free:
+            raise QsiftError(
+                "no feature is left to select from: all are excluded or constant. Exclude fewer."
+            )
+        if len(self.forced) > self.max_features:
+            raise QsiftError(
+                f"include: {len(self.forced)} features are forced in, but max_features is "
+                f"{self.max_features}. Raise it or include fewer."
+            )
+        if self.sizes[-1] > MAX_QUBITS:
+            raise QsiftError(
+                f"max_features: {self.max_features} features need as many qubits, and the limit is "
+                f"{MAX_QUBITS}. Lower it."
+            )
+        if (total := sum(self.counts)) > MAX_CANDIDATES:
+            raise QsiftError(
+                f"start_size: {self.sizes[0]} of {len(self.free)} features makes {total:,} candidates, and the "
+                f"limit is {MAX_CANDIDATES:,}. Lower it or beam_width, or exclude features."
+            )
+
+    @property
+    def sizes(self) -> range:
+        last = min(self.max_features, len(self.forced) + len(self.free))
+        return range(min(max(self.start_size, len(self.forced)), last), last + 1)
+
+    @property
+    def counts(self) -> list[int]:
+        """The most candidates that each size can have."""
+        counts: list[int] = []
+        for size in self.sizes:
+            drawn = size - len(self.forced)
+            every = comb(len(self.free), drawn)
+            grown = min(self.beam_width, counts[-1]) * (len(self.free) - drawn + 1) if counts else every
+            counts.append(min(every, grown))
+        return counts
+
+    def start(self) -> Combinations:
+        return Combinations(self.forced, self.free, self.sizes[0])
+
+    def additions(self, parents: Sequence[Sequence[int]]) -> np.ndarray:
+        """Return each distinct set that adds one feature to a parent."""
+        sets = {tuple(sorted([*parent, new])) for parent in parents for new in self.free if new not in parent}
+        return np.array(sorted(sets), np.int64)
+
+    def sample(self, size: int, count: int, rng: np.random.Generator) -> np.ndarray:
+        """Return up to ``count`` distinct random sets."""
+        drawn = (rng.choice(self.free, size - len(self.forced), replace=False) for _ in range(count))
+        return np.unique(
+            np.array([sorted([*self.forced, *features]) for features in drawn], np.int64), axis=0
+        )

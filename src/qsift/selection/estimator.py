@@ -1,0 +1,299 @@
+"""Quantum feature importance selection (Grossi et al. 2022, arXiv:2208.07963) as a scikit-learn selector."""
+
+import os
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from joblib import effective_n_jobs
+from sklearn.base import BaseEstimator
+from sklearn.feature_selection import SelectorMixin
+from sklearn.utils import ClassifierTags, check_random_state
+from sklearn.utils.validation import check_is_fitted
+from threadpoolctl import threadpool_limits
+
+from qsift.errors import QsiftError, did_you_mean
+from qsift.kernels.arguments import check_number
+from qsift.kernels.classifier import QuantumKernelSVC
+from qsift.kernels.feature_maps import build_map
+from qsift.selection.candidates import Space
+from qsift.selection.evaluators import CompiledEvaluator, EvaluatorFactory, simulator
+from qsift.selection.events import Callback, Plan
+from qsift.selection.executors import Executor, ThreadExecutor
+from qsift.selection.folds import Rows, Sampling, undersample
+from qsift.selection.inputs import as_frame, column_positions, gather_rows, row_groups
+from qsift.selection.kpis import KPIS, Criteria
+from qsift.selection.problem import Problem
+from qsift.selection.results import candidate_frame, write_parquet
+from qsift.selection.search import Search
+from qsift.selection.tuning import BANDWIDTHS, PENALTIES, promising_sets, tune
+
+
+class QuantumFeatureSelector(SelectorMixin, BaseEstimator):
+    """Selects the features on which a quantum-kernel classifier does best. docs/qfis.md has every argument.
+
+    It scores every set of ``start_size`` features on validation rows, then adds the best feature at a time
+    while the KPI improves by more than ``tolerance``, and refits the winner. The greater label is positive.
+    """
+
+    def __init__(
+        self,
+        *,
+        max_features: int = 7,
+        scoring: str = "average_precision",
+        start_size: int = 3,
+        tolerance: float = 0.0,
+        beam_width: int = 1,
+        include: Sequence[str | int] = (),
+        exclude: Sequence[str | int] = (),
+        feature_map: str | Callable[[int], Any] = "zz",
+        reps: int = 2,
+        entanglement: str = "full",
+        paulis: Sequence[str] = ("Z", "ZZ"),
+        bandwidth: float | str = "auto",
+        C: float | str = "auto",
+        class_weight: dict[Any, float] | str | None = None,
+        train_rows: int = 1000,
+        refit_rows: int = 8000,
+        balanced: bool = False,
+        validation_rows: int = 60_000,
+        validation_size: float = 0.25,
+        folds: int = 1,
+        false_positive_rate: float = 0.01,
+        journal: str | os.PathLike[str] | None = None,
+        evaluator: EvaluatorFactory | None = None,
+        executor: Executor | None = None,
+        n_jobs: int | None = -1,
+        random_state: Any = None,
+    ) -> None:
+        self.max_features = max_features
+        self.scoring = scoring
+        self.start_size = start_size
+        self.tolerance = tolerance
+        self.beam_width = beam_width
+        self.include = include
+        self.exclude = exclude
+        self.feature_map = feature_map
+        self.reps = reps
+        self.entanglement = entanglement
+        self.paulis = paulis
+        self.bandwidth = bandwidth
+        self.C = C
+        self.class_weight = class_weight
+        self.train_rows = train_rows
+        self.refit_rows = refit_rows
+        self.balanced = balanced
+        self.validation_rows = validation_rows
+        self.validation_size = validation_size
+        self.folds = folds
+        self.false_positive_rate = false_positive_rate
+        self.journal = journal
+        self.evaluator = evaluator
+        self.executor = executor
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        *,
+        X_val: Any = None,
+        y_val: Any = None,
+        groups: Any = None,
+        prevalence: float | None = None,
+        may_be_missing: Iterable[str] | None = None,
+        callback: Callback | None = None,
+    ) -> "QuantumFeatureSelector":
+        """Search, and refit the winner on the training rows.
+
+        ``groups`` covers the rows of X and then of X_val. ``prevalence`` is the true share of positives,
+        if these rows are not a fair sample. ``callback`` gets a `Plan`, then `Progress` and `Step` events.
+        """
+        with threadpool_limits(1, "blas"):
+            rows, search = self._prepare(X, y, X_val, y_val, groups, prevalence, may_be_missing)
+            outcome = search.run(callback or (lambda event: None))
+            self.selected_ = np.array([step for step in outcome.steps if step.accepted][-1].features)
+            self._refit(rows, search)
+        self._stages, self._names = outcome.stages, list(rows.parts[0].columns)
+        self.steps_ = pd.DataFrame(map(asdict, outcome.steps))
+        self.n_candidates_ = sum(stage.ledger.count for stage in outcome.stages)
+        self.resumed_candidates_ = outcome.resumed
+        self.feature_importances_ = outcome.stages[0].importances(self.scoring, self.n_features_in_)
+        return self
+
+    def plan(
+        self,
+        X: Any,
+        y: Any,
+        *,
+        X_val: Any = None,
+        y_val: Any = None,
+        groups: Any = None,
+        prevalence: float | None = None,
+        may_be_missing: Iterable[str] | None = None,
+    ) -> Plan:
+        """Return what `fit` would do, with a measured time estimate. The selector stays as it is."""
+        spare = type(self)(**self.get_params(deep=False))
+        with threadpool_limits(1, "blas"):
+            return spare._prepare(X, y, X_val, y_val, groups, prevalence, may_be_missing)[1].plan()
+
+    @property
+    def candidates_(self) -> pd.DataFrame:
+        """Every candidate's positions, names and validation KPIs, read from the journal on each use."""
+        return candidate_frame(self._stages, self._names)
+
+    def write_candidates(
+        self, path: str | os.PathLike[str], ids: Sequence[int], names: Sequence[str]
+    ) -> None:
+        """Stream every candidate to a Parquet file, with the given id and name for each column of X."""
+        write_parquet(self._stages, Path(path), ids, names)
+
+    def pair_scores(self, features: Sequence[int]) -> np.ndarray:
+        """Return, for each two of these column positions, the best KPI of a candidate with both, or NaN."""
+        return np.fmax.reduce(
+            [
+                stage.pair_scores(self.scoring, np.array(features))
+                for stage in self._stages[: 1 + (self.steps_["size"][0] < 2)]
+            ]
+        )
+
+    def clear_journal(self) -> None:
+        """Delete this search's journal, once its result is safe. The fitted selector stays whole."""
+        for stage in self._stages:
+            if stage.ledger.path is not None:
+                stage.ledger.path.unlink(missing_ok=True)
+
+    def score_rows(self, X: Any) -> np.ndarray:
+        """Return the refitted winner's decision values for rows with all the columns of X."""
+        check_is_fitted(self, "scorer_")
+        return self.scorer_.scores(
+            self.encoder_.transform(as_frame(self, X, reset=False).iloc[:, self.selected_])
+        )
+
+    def _prepare(
+        self,
+        X: Any,
+        y: Any,
+        X_val: Any,
+        y_val: Any,
+        groups: Any,
+        prevalence: float | None,
+        may_be_missing: Iterable[str] | None,
+    ) -> tuple[Rows, Search]:
+        self._check_arguments(prevalence)
+        seed = int(check_random_state(self.random_state).randint(2**31))
+        rows = gather_rows(self, X, y, X_val, y_val, groups, may_be_missing, seed)
+        names = list(rows.parts[0].columns)
+        forced = column_positions("include", self.include, names)
+        excluded = column_positions("exclude", self.exclude, names)
+        if forced & excluded:
+            raise QsiftError(
+                f'include: "{names[min(forced & excluded)]}" is excluded too. Name it in only one.'
+            )
+        free = sorted(set(range(len(names))) - forced - excluded)
+        space = Space(tuple(sorted(forced)), tuple(free), self.start_size, self.max_features, self.beam_width)
+        maps = {
+            size: build_map(self.feature_map, size, self.reps, self.entanglement, self.paulis)
+            for size in space.sizes
+        }
+
+        splits = [(rows.training, rows.validation)]
+        if self.folds > 1:
+            splits = list(rows.cross_validation(self.folds, row_groups(rows.parts, groups)))
+        for split in splits:
+            rows.check_split(*split, "Use fewer folds.")
+        sampling = Sampling(self.train_rows, self.validation_rows, self.balanced, self.class_weight)
+        folds = tuple(sampling.fold(rows, *split, number) for number, split in enumerate(splits))
+        varies = np.any([np.ptp(fold.train, axis=0) > 0 for fold in folds], axis=0)
+        self.constant_features_ = np.flatnonzero(~varies)
+        space = replace(space, free=tuple(feature for feature in free if varies[feature]))
+        if space.sizes[0] not in maps:
+            maps = {
+                size: build_map(self.feature_map, size, self.reps, self.entanglement, self.paulis)
+                for size in space.sizes
+            }
+
+        criteria = Criteria(
+            self.scoring, float(prevalence or rows.labels.mean()), float(self.false_positive_rate)
+        )
+        bandwidths, penalties = self._grid()
+        problem = Problem(
+            folds, maps, criteria, bandwidths[len(bandwidths) // 2], penalties[len(penalties) // 3]
+        )
+        factory, threads = self.evaluator or simulator(), ThreadExecutor(effective_n_jobs(self.n_jobs))
+        sets = promising_sets(problem, space, np.random.default_rng([seed, 3]), threads)
+        problem = tune(
+            problem,
+            sets,
+            bandwidths,
+            penalties,
+            CompiledEvaluator if factory.metered else factory.build,
+            threads,
+        )
+        folder = None if self.journal is None else os.fspath(self.journal)
+        return rows, Search(
+            problem, space, self.tolerance, factory, self.executor or threads, threads, folder
+        )
+
+    def _grid(self) -> tuple[Sequence[float], Sequence[float]]:
+        return (
+            BANDWIDTHS if self.bandwidth == "auto" else [float(self.bandwidth)],
+            PENALTIES if self.C == "auto" else [float(self.C)],
+        )
+
+    def _refit(self, rows: Rows, search: Search) -> None:
+        problem = search.problem
+        rng = np.random.default_rng([rows.seed, 4])
+        training = rows.training[
+            undersample(rows.labels[rows.training], max(self.refit_rows, self.train_rows), rng, self.balanced)
+        ]
+        self.encoder_, matrix = rows.encode(training, self.selected_)
+        self.bandwidth_, self.C_, self.classes_ = problem.bandwidth, problem.C, rows.classes
+        self.classifier_ = QuantumKernelSVC(
+            reps=self.reps,
+            bandwidth=self.bandwidth_,
+            C=self.C_,
+            feature_map=self.feature_map,
+            entanglement=self.entanglement,
+            paulis=self.paulis,
+            class_weight=self.class_weight,
+        ).fit(matrix, rows.classes[rows.labels[training].astype(int)])
+        self.scorer_ = self.classifier_.scorer_
+        self.validation_labels_ = rows.labels[rows.validation]
+        self.validation_scores_ = self.scorer_.scores(
+            self.encoder_.transform(rows.take(rows.validation, self.selected_))
+        )
+        self.threshold_ = problem.criteria.threshold(self.validation_scores_, self.validation_labels_)
+
+    def _check_arguments(self, prevalence: float | None) -> None:
+        if self.scoring not in KPIS:
+            hint = did_you_mean(str(self.scoring), KPIS) or f" Use one of {', '.join(KPIS)}."
+            raise QsiftError(f"scoring: {self.scoring!r} is no KPI.{hint}")
+        for name in ("max_features", "start_size", "beam_width", "reps", "folds"):
+            check_number(name, getattr(self, name), whole=True)
+        for name in ("train_rows", "refit_rows", "validation_rows"):
+            check_number(name, getattr(self, name), whole=True, above=1)
+        for name in ("validation_size", "false_positive_rate"):
+            check_number(name, getattr(self, name), below=1)
+        for name in ("bandwidth", "C"):
+            if getattr(self, name) != "auto":
+                check_number(name, getattr(self, name))
+        check_number("tolerance", self.tolerance, above=-np.inf)
+        if prevalence is not None:
+            check_number("prevalence", prevalence, below=1)
+
+    def _get_support_mask(self) -> np.ndarray:
+        check_is_fitted(self, "selected_")
+        return np.isin(np.arange(self.n_features_in_), self.selected_)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = True
+        tags.input_tags.allow_nan = True
+        tags.classifier_tags = ClassifierTags(multi_class=False)
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags

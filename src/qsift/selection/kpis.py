@@ -1,0 +1,83 @@
+"""The figures that candidates are ranked by."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+KPIS = (
+    "average_precision",
+    "roc_auc",
+    "balanced_accuracy",
+    "accuracy",
+    "precision",
+    "recall",
+    "f1",
+    "recall_at_fpr",
+)
+
+
+@dataclass(frozen=True)
+class Criteria:
+    """Which KPI ranks, and what the KPIs need: the true share of positives, and a false-positive rate."""
+
+    kpi: str
+    prevalence: float
+    false_positive_rate: float
+
+    def table(self, positives: np.ndarray, negatives: np.ndarray) -> np.ndarray:
+        """Return candidates x `KPIS` from each class's decision values, candidates x rows.
+
+        Classes are weighted to the true prevalence. KPIs that need a cut call a row positive above 0.
+        Ties count as in scikit-learn. A candidate with a NaN value gets NaN for every KPI.
+        """
+        positives, negatives = np.sort(positives, axis=1), np.sort(negatives, axis=1)
+        count, others = positives.shape[1], negatives.shape[1]
+        missed, below, not_above = np.empty((3, *positives.shape))
+        for row, (p, n) in enumerate(zip(positives, negatives, strict=True)):
+            missed[row], below[row], not_above[row] = (
+                p.searchsorted(p),
+                n.searchsorted(p),
+                n.searchsorted(p, "right"),
+            )
+        # The true- and false-positive rates with the cut just under each positive row.
+        tpr, fpr = 1 - missed / count, 1 - below / others
+        at_zero = self._at_cut((positives > 0).mean(axis=1), (negatives > 0).mean(axis=1))
+        columns = at_zero | {
+            "average_precision": self._precision(tpr, fpr).mean(axis=1),
+            "roc_auc": (below + not_above).mean(axis=1) / (2 * others),
+            "recall_at_fpr": self._allowed(fpr).mean(axis=1),
+        }
+        table = np.column_stack([columns[name] for name in KPIS])
+        table[np.isnan(positives[:, -1] + negatives[:, -1])] = np.nan
+        return table
+
+    def threshold(self, scores: np.ndarray, labels: np.ndarray) -> float:
+        """Return the best cut, midway between two scores; rows above it are called positive.
+
+        A KPI that no cut would make sense of is stood in for: by F1 if it is about precision, and by
+        balanced accuracy otherwise. Of equally good cuts the highest is taken.
+        """
+        levels = np.unique(scores)
+        cuts = np.concatenate([levels[:1] - 1, (levels[1:] + levels[:-1]) / 2, levels[-1:] + 1])[::-1]
+        tpr, fpr = (1 - np.sort(scores[rows]).searchsorted(cuts) / rows.sum() for rows in (labels, ~labels))
+        merits = self._at_cut(tpr, fpr) | {"recall_at_fpr": np.where(self._allowed(fpr), tpr, -1)}
+        stand_ins = dict.fromkeys(["average_precision", "precision"], "f1")
+        stand_ins |= dict.fromkeys(["roc_auc", "recall"], "balanced_accuracy")
+        return float(cuts[merits[stand_ins.get(self.kpi, self.kpi)].argmax()])
+
+    def _allowed(self, fpr: np.ndarray) -> np.ndarray:
+        return fpr <= self.false_positive_rate + 1e-12
+
+    def _precision(self, tpr: np.ndarray, fpr: np.ndarray) -> np.ndarray:
+        hits = self.prevalence * tpr
+        return hits / np.maximum(hits + (1 - self.prevalence) * fpr, 1e-300)
+
+    def _at_cut(self, tpr: np.ndarray, fpr: np.ndarray) -> dict[str, np.ndarray]:
+        precision = self._precision(tpr, fpr)
+        return {
+            "balanced_accuracy": (tpr + 1 - fpr) / 2,
+            "accuracy": self.prevalence * tpr + (1 - self.prevalence) * (1 - fpr),
+            "precision": precision,
+            "recall": tpr,
+            "f1": 2 * precision * tpr / np.maximum(precision + tpr, 1e-300),
+        }

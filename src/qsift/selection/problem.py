@@ -1,0 +1,53 @@
+"""Everything that decides a candidate's KPIs, ready for an evaluator."""
+
+import hashlib
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from qsift.kernels.feature_maps import FeatureMap
+from qsift.kernels.scaling import to_angles
+from qsift.selection.kpis import Criteria
+
+
+@dataclass(frozen=True, eq=False)
+class Fold:
+    """Rows x all features, encoded and scaled into [0, 1] by what the training rows show."""
+
+    train: np.ndarray
+    #: True for the positive class.
+    train_labels: np.ndarray
+    #: Each training row's factor on C.
+    weights: np.ndarray
+    #: The first ``positives`` rows are of the positive class, and the rest are not.
+    validation: np.ndarray
+    positives: int
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """A search's folds and settings. ``maps`` has the feature map for each set size."""
+
+    folds: tuple[Fold, ...]
+    maps: Mapping[int, FeatureMap]
+    criteria: Criteria
+    bandwidth: float
+    C: float
+
+    def angles(self, unit: np.ndarray) -> np.ndarray:
+        """Return the angles of a fold's rows."""
+        return to_angles(unit, self.bandwidth)
+
+    def bound(self, fold: Fold) -> np.ndarray:
+        """Return y_t C_t for each training row."""
+        return np.where(fold.train_labels, self.C, -self.C) * fold.weights
+
+    def digest(self) -> str:
+        """Hash all data and settings but the maps, which each set size hashes for itself."""
+        digest = hashlib.sha256(repr((self.criteria, self.bandwidth, self.C)).encode())
+        for fold in self.folds:
+            digest.update(repr((fold.train.shape, fold.validation.shape, fold.positives)).encode())
+            for values in (fold.train, fold.train_labels, fold.weights, fold.validation):
+                digest.update(np.ascontiguousarray(values.T).data)
+        return digest.hexdigest()

@@ -1,0 +1,158 @@
+"""The QFIS search: every set of the start size, then the best addition until the KPI stops improving."""
+
+import time
+from contextlib import closing
+from dataclasses import dataclass
+from functools import cached_property
+from math import ceil
+
+import numpy as np
+
+from qsift import __version__
+from qsift.errors import QsiftError
+from qsift.selection.candidates import Candidates, Space
+from qsift.selection.evaluators import Evaluator, EvaluatorFactory
+from qsift.selection.events import Callback, Plan, Progress, Step
+from qsift.selection.executors import Executor, ThreadExecutor
+from qsift.selection.journal import Journal
+from qsift.selection.kpis import KPIS
+from qsift.selection.problem import Problem
+from qsift.selection.results import Stage, best_first
+
+#: Leaders within this of the beam's last place are rescored, up to ``_RUNNERS_UP`` beyond the beam.
+_MARGIN, _RUNNERS_UP = 1e-3, 5
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    stages: list[Stage]
+    steps: list[Step]
+    resumed: int
+
+
+@dataclass(eq=False)
+class Search:
+    """``executor`` runs the candidates; ``threads`` rescore the leaders on this machine."""
+
+    problem: Problem
+    space: Space
+    tolerance: float
+    factory: EvaluatorFactory
+    executor: Executor
+    threads: ThreadExecutor
+    journal_folder: str | None
+
+    @cached_property
+    def _evaluator(self) -> Evaluator:
+        return self.factory.build(self.problem)
+
+    @cached_property
+    def _journal(self) -> Journal:
+        key = self.journal_folder and repr((__version__, self.factory.key, self.problem.digest()))
+        return Journal(self.journal_folder, key or "")
+
+    @cached_property
+    def _costs(self) -> dict[int, float]:
+        """Seconds for one candidate of each size: measured while that is cheap, and then extrapolated."""
+        if self.factory.metered:
+            return {}
+        rng, costs, spent = np.random.default_rng(0), {}, 0.0
+        for size, count in zip(self.space.sizes, self.space.counts, strict=True):
+            if size - 1 in costs and costs[size - 1] > 0.05:
+                costs[size] = 3 * costs[size - 1]
+                continue
+            sets = self.space.sample(size, min(512, ceil(count / 100)), rng)
+            sets, done, spent = rng.permutation(sets), 0, 0.0
+            while done < len(sets) and spent < 0.3:
+                started = time.perf_counter()
+                done += len(self._evaluator(sets[done : 2 * done + 1]))
+                spent += time.perf_counter() - started
+            costs[size] = spent / done
+        return costs
+
+    def plan(self) -> Plan:
+        counts = self.space.counts
+        resumed = self._stage(self.space.start(), counts[0], self.space.sizes[0]).ledger.done()
+        left = [counts[0] - resumed, *counts[1:]]
+        seconds = (
+            float(np.dot(left, list(self._costs.values()))) / self.executor.workers if self._costs else None
+        )
+        return Plan(
+            candidates=sum(counts),
+            start_candidates=counts[0],
+            resumed=resumed,
+            seconds=seconds,
+            features=len(self.space.forced) + len(self.space.free),
+            folds=len(self.problem.folds),
+            workers=self.executor.workers,
+            bandwidth=self.problem.bandwidth,
+            C=self.problem.C,
+        )
+
+    def run(self, callback: Callback) -> Outcome:
+        callback(self.plan())
+        self._journal.prune()
+        stages: list[Stage] = []
+        steps: list[Step] = []
+        candidates: Candidates = self.space.start()
+        resumed, column = 0, KPIS.index(self.problem.criteria.kpi)
+        for size in self.space.sizes:
+            stage = self._stage(candidates, len(candidates), size)
+            resumed += self._fill(stage, size, sum(earlier.ledger.count for earlier in stages), callback)
+            stages.append(stage)
+            numbers, kpis = self._beam(stage)
+            if not len(numbers):
+                if steps:
+                    break
+                raise QsiftError(f"C: no candidate's fit converged with C={self.problem.C:g}. Lower it.")
+            beam, kpi = candidates[numbers].tolist(), float(kpis[0, column])
+            accepted = not steps or kpi - steps[-1].kpi > self.tolerance + 1e-9
+            steps.append(Step(size, tuple(beam[0]), kpi, len(candidates), accepted))
+            callback(steps[-1])
+            if not accepted:
+                break
+            candidates = self.space.additions(beam)
+        return Outcome(stages, steps, resumed)
+
+    def _stage(self, candidates: Candidates, count: int, size: int) -> Stage:
+        listed = candidates.tolist() if isinstance(candidates, np.ndarray) else candidates
+        return Stage(candidates, self._journal.ledger(count, repr((self.problem.maps[size], listed))))
+
+    def _fill(self, stage: Stage, size: int, before: int, callback: Callback) -> int:
+        """Score the candidates that the ledger lacks, and return how many it had."""
+        done = resumed = stage.ledger.done()
+        total = sum(self.space.counts)
+        callback(Progress(before + done, total, size))
+        share = ceil((stage.ledger.count - done) / (4 * self.executor.workers))
+        batch = max(1, min(share, int(self.executor.batch_seconds / self._costs.get(size, np.inf))))
+        batches = ((run.start, stage.candidates[np.array(run)]) for run in stage.ledger.missing(batch))
+        with closing(results := self.executor.map(self._evaluator, batches)):  # type: ignore[type-var]
+            for start, kpis in results:
+                stage.ledger.write(start, kpis)
+                done += len(kpis)
+                callback(Progress(before + done, total, size))
+        if stage.ledger.done() < stage.ledger.count:
+            raise RuntimeError("The executor ended without a result for every batch.")
+        return resumed
+
+    def _beam(self, stage: Stage) -> tuple[np.ndarray, np.ndarray]:
+        """Return the numbers and KPIs of the sets that go on, best first."""
+        kpi, width = self.problem.criteria.kpi, self.space.beam_width
+        if self.factory.rescore is None:
+            return stage.leaders(kpi, width)
+        exact = self.factory.rescore(self.problem)
+        while (
+            True
+        ):  # Until the beam holds rescored candidates only, which the first round nearly always does.
+            numbers, kpis = stage.leaders(kpi, width + _RUNNERS_UP)
+            if all(number in stage.rescored for number in numbers[:width]):
+                return numbers[:width], kpis[:width]
+            values = kpis[:, KPIS.index(kpi)]
+            close = numbers[values >= values[:width].min() - _MARGIN].tolist()
+            sets = ((n, stage.candidates[np.array([n])]) for n in close if n not in stage.rescored)
+            stage.rescored.update((number, rows[0]) for number, rows in self.threads.map(exact, sets))
+            if len(stage.rescored) >= 4 * (width + _RUNNERS_UP):  # A field of ties that rounding reshuffles.
+                numbers, kpis = best_first(
+                    np.array(list(stage.rescored)), np.array(list(stage.rescored.values())), kpi
+                )
+                return numbers[:width], kpis[:width]

@@ -211,6 +211,7 @@ class QuantumFeatureSelector(SelectorMixin, BaseEstimator):
         varies = np.any([np.ptp(fold.train, axis=0) > 0 for fold in folds], axis=0)
         self.constant_features_ = np.flatnonzero(~varies)
         space = replace(space, free=tuple(feature for feature in free if varies[feature]))
+        self.searched_features_ = np.array(sorted(space.forced + space.free))
         if space.sizes[0] not in maps:
             maps = {
                 size: build_map(self.feature_map, size, self.reps, self.entanglement, self.paulis)

@@ -1,0 +1,180 @@
+"""QFIS's claim put to the test: does classical importance pick the wrong features for a quantum model?"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from joblib import effective_n_jobs
+from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.svm import SVC
+from threadpoolctl import threadpool_limits
+from xgboost import XGBClassifier
+
+from qsift.data.encoding import fit_encoder
+from qsift.kernels.scaling import Scaling
+from qsift.selection.estimator import QuantumFeatureSelector
+from qsift.selection.folds import undersample
+from qsift.selection.inputs import as_frame, column_positions
+from qsift.selection.kpis import KPIS, Criteria
+
+#: The most rows that each kind of model is fitted on, and that settings are compared on.
+_BOOSTING_ROWS, _FOREST_ROWS, _SVM_ROWS, _COMPARISON_ROWS = 250_000, 30_000, 8000, 4000
+
+
+@dataclass(frozen=True, eq=False)
+class Baseline:
+    """A method's scores on the test rows (higher is positive), and the names of the features it used."""
+
+    scores: np.ndarray
+    features: tuple[str, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class _Task:
+    """Encoded rows, and the selector's way of judging scores."""
+
+    train: np.ndarray
+    labels: np.ndarray
+    validation: np.ndarray
+    validation_labels: np.ndarray
+    criteria: Criteria
+    seed: int
+
+    def sample(self, limit: int) -> tuple[np.ndarray, np.ndarray]:
+        rows = undersample(self.labels, limit, np.random.default_rng(self.seed))
+        return self.train[rows], self.labels[rows]
+
+    def comparison(self) -> tuple[np.ndarray, np.ndarray]:
+        rows = undersample(self.validation_labels, _COMPARISON_ROWS, np.random.default_rng(self.seed))
+        return self.validation[rows], self.validation_labels[rows]
+
+    def merit(self, scores: np.ndarray, labels: np.ndarray) -> float:
+        return self.criteria.table(scores[None, labels], scores[None, ~labels])[
+            0, KPIS.index(self.criteria.kpi)
+        ]
+
+
+def _xgboost(task: _Task) -> tuple[Any, np.ndarray]:
+    # Without max_delta_step, boosting can diverge when positives are rare.
+    model = XGBClassifier(
+        n_estimators=300,
+        learning_rate=0.1,
+        max_delta_step=1,
+        importance_type="total_gain",
+        random_state=task.seed,
+    ).fit(*task.sample(_BOOSTING_ROWS))
+    return lambda X: model.predict(X, output_margin=True), model.feature_importances_
+
+
+def _gradient_boosting(task: _Task) -> tuple[Any, np.ndarray]:
+    # The L2 term keeps Newton steps finite when positives are rare.
+    model = HistGradientBoostingClassifier(
+        max_iter=300,
+        l2_regularization=5.0,
+        min_samples_leaf=min(20, max(1, len(task.labels) // 20)),
+        early_stopping=True,
+        random_state=task.seed,
+    ).fit(*task.sample(_BOOSTING_ROWS), X_val=task.validation, y_val=task.validation_labels)
+    # This model has no importances of its own: take the rise in log loss when a column is shuffled.
+    X, labels = task.comparison()
+    order, losses = np.random.default_rng(task.seed).permutation(len(X)), []
+    for column in range(X.shape[1]):
+        shuffled = X.copy()
+        shuffled[:, column] = X[order, column]
+        losses.append(np.logaddexp(0, np.where(labels, -1, 1) * model.decision_function(shuffled)).mean())
+    return model.decision_function, np.array(losses)
+
+
+def _random_forest(task: _Task, workers: int) -> tuple[Any, np.ndarray]:
+    model = RandomForestClassifier(criterion="entropy", n_jobs=workers, random_state=task.seed)
+    model.fit(*task.sample(_FOREST_ROWS)).set_params(n_jobs=1)  # Threads would sum votes in any order.
+    return lambda X: model.predict_proba(X)[:, 1], model.feature_importances_
+
+
+def _rbf_svm(task: _Task, columns: np.ndarray, train_rows: int, test: np.ndarray) -> np.ndarray:
+    """The quantum classifier's scaling and way of tuning, with a Gaussian kernel."""
+    final, final_labels = task.sample(_SVM_ROWS)
+    scaling = Scaling.fit(final[:, columns], final_labels)
+    (X, y), (held_out, labels) = task.sample(min(train_rows, 2000)), task.comparison()
+    X, held_out = scaling.unit(X[:, columns]), scaling.unit(held_out[:, columns])
+    options = [SVC(C=C, gamma=gamma) for C in (0.3, 3, 30) for gamma in (0.3, 1, 3, 10)]
+    best = max(options, key=lambda svm: task.merit(svm.fit(X, y).decision_function(held_out), labels))
+    best.fit(scaling.unit(final[:, columns]), final_labels)
+    return best.decision_function(scaling.unit(test[:, columns]))
+
+
+def baseline_scores(
+    selector: QuantumFeatureSelector,
+    X_train: pd.DataFrame | np.ndarray,
+    y_train: np.ndarray,
+    X_val: pd.DataFrame | np.ndarray,
+    y_val: np.ndarray,
+    X_test: pd.DataFrame | np.ndarray,
+    *,
+    prevalence: float | None,
+    seed: int,
+) -> dict[str, Baseline]:
+    """Fit every comparison on the selector's training and validation rows, and score the test rows.
+
+    Excluded features are withheld from all methods. The quantum classifier gets as many of a model's top
+    features as QFIS selected, and is tuned and refitted as QFIS's winner was.
+    """
+    frames = [as_frame(selector, X, reset=False) for X in (X_train, X_val, X_test)]
+    names = list(frames[0].columns)
+    excluded = column_positions("exclude", selector.exclude, names)
+    allowed = np.array([column for column in range(len(names)) if column not in excluded])
+    train, validation, test = frames = [frame.iloc[:, allowed] for frame in frames]
+    names, selected = list(train.columns), allowed.searchsorted(selector.selected_)
+    gaps = [name for name in names if any(frame[name].hasnans for frame in frames)]
+    labels, validation_labels = (np.asarray(y) == selector.classes_[1] for y in (y_train, y_val))
+    rows = undersample(labels, _BOOSTING_ROWS, np.random.default_rng(seed))
+    encoder, matrix = fit_encoder(train.take(rows), labels[rows], seed, gaps)
+    limit = float(np.finfo(np.float32).max)  # Trees work in float32.
+    matrix, held_out, unseen = (
+        values.clip(-limit, limit, out=values)
+        for values in (matrix, encoder.transform(validation), encoder.transform(test))
+    )
+    criteria = Criteria(selector.scoring, prevalence or float(labels.mean()), selector.false_positive_rate)
+    task = _Task(matrix, labels[rows], held_out, validation_labels, criteria, seed)
+
+    workers = effective_n_jobs(selector.n_jobs)
+    with threadpool_limits(workers, "openmp"):
+        models = {
+            "XGBoost": _xgboost(task),
+            "Gradient boosting": _gradient_boosting(task),
+            "Random forest": _random_forest(task, workers),
+        }
+        results = {name: Baseline(score(unseen), tuple(names)) for name, (score, _) in models.items()}
+        boosted = models["XGBoost"][0](held_out)
+
+    settings = selector.get_params(deep=False) | {
+        "exclude": (),
+        "journal": None,
+        "evaluator": None,
+        "executor": None,
+    }
+    settings |= {"include": tuple(range(len(selected))), "folds": 1}
+    for name, (_, importances) in models.items():
+        top = np.sort(np.argsort(-importances, kind="stable")[: len(selected)])
+        rival = QuantumFeatureSelector(**settings).fit(
+            train.iloc[:, top],
+            y_train,
+            X_val=validation.iloc[:, top],
+            y_val=y_val,
+            prevalence=prevalence,
+            may_be_missing=gaps,
+        )
+        title = f"Quantum SVM on {name if name == 'XGBoost' else name.lower()}'s features"
+        results[title] = Baseline(rival.score_rows(test.iloc[:, top]), tuple(names[column] for column in top))
+
+    svm = _rbf_svm(task, selected, selector.train_rows, unseen)
+    results["RBF SVM on QFIS's features"] = Baseline(svm, tuple(names[column] for column in selected))
+    stack = make_pipeline(StandardScaler(), LogisticRegression())
+    stack.fit(np.column_stack([selector.scorer_.scores(held_out[:, selected]), boosted]), validation_labels)
+    both = np.column_stack([selector.scorer_.scores(unseen[:, selected]), results["XGBoost"].scores])
+    results["QFIS + XGBoost, stacked"] = Baseline(stack.decision_function(both), tuple(names))
+    return results

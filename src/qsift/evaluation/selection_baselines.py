@@ -1,7 +1,8 @@
 """QFIS's claim put to the test: does classical importance pick the wrong features for a quantum model?"""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -21,12 +22,11 @@ from qsift.selection.folds import undersample
 from qsift.selection.inputs import as_frame, column_positions
 from qsift.selection.kpis import KPIS, Criteria
 
-#: The most rows that each kind of model is fitted on, and that settings are compared on.
-_BOOSTING_ROWS, _FOREST_ROWS, _SVM_ROWS, _COMPARISON_ROWS = 250_000, 30_000, 8000, 4000
+#: The most rows that each kind of model is fitted on.
+_BOOSTING_ROWS, _FOREST_ROWS, _SVM_ROWS = 250_000, 30_000, 8000
 
 
-@dataclass(frozen=True, eq=False)
-class Baseline:
+class Baseline(NamedTuple):
     """A method's scores on the test rows (higher is positive), and the names of the features it used."""
 
     scores: np.ndarray
@@ -48,8 +48,8 @@ class _Task:
         rows = undersample(self.labels, limit, np.random.default_rng(self.seed))
         return self.train[rows], self.labels[rows]
 
-    def comparison(self) -> tuple[np.ndarray, np.ndarray]:
-        rows = undersample(self.validation_labels, _COMPARISON_ROWS, np.random.default_rng(self.seed))
+    def comparison(self, limit: int) -> tuple[np.ndarray, np.ndarray]:
+        rows = undersample(self.validation_labels, limit, np.random.default_rng(self.seed))
         return self.validation[rows], self.validation_labels[rows]
 
     def merit(self, scores: np.ndarray, labels: np.ndarray) -> float:
@@ -59,12 +59,14 @@ class _Task:
 
 
 def _xgboost(task: _Task) -> tuple[Any, np.ndarray]:
+    """Like the two models below, return a scoring function and each column's importance."""
     # Without max_delta_step, boosting can diverge when positives are rare.
     model = XGBClassifier(
         n_estimators=300,
         learning_rate=0.1,
         max_delta_step=1,
         importance_type="total_gain",
+        n_jobs=1,
         random_state=task.seed,
     ).fit(*task.sample(_BOOSTING_ROWS))
     return lambda X: model.predict(X, output_margin=True), model.feature_importances_
@@ -80,7 +82,7 @@ def _gradient_boosting(task: _Task) -> tuple[Any, np.ndarray]:
         random_state=task.seed,
     ).fit(*task.sample(_BOOSTING_ROWS), X_val=task.validation, y_val=task.validation_labels)
     # This model has no importances of its own: take the rise in log loss when a column is shuffled.
-    X, labels = task.comparison()
+    X, labels = task.comparison(1000)
     order, losses = np.random.default_rng(task.seed).permutation(len(X)), []
     for column in range(X.shape[1]):
         shuffled = X.copy()
@@ -89,9 +91,10 @@ def _gradient_boosting(task: _Task) -> tuple[Any, np.ndarray]:
     return model.decision_function, np.array(losses)
 
 
-def _random_forest(task: _Task, workers: int) -> tuple[Any, np.ndarray]:
-    model = RandomForestClassifier(criterion="entropy", n_jobs=workers, random_state=task.seed)
-    model.fit(*task.sample(_FOREST_ROWS)).set_params(n_jobs=1)  # Threads would sum votes in any order.
+def _random_forest(task: _Task) -> tuple[Any, np.ndarray]:
+    model = RandomForestClassifier(criterion="entropy", random_state=task.seed).fit(
+        *task.sample(_FOREST_ROWS)
+    )
     return lambda X: model.predict_proba(X)[:, 1], model.feature_importances_
 
 
@@ -99,7 +102,7 @@ def _rbf_svm(task: _Task, columns: np.ndarray, train_rows: int, test: np.ndarray
     """The quantum classifier's scaling and way of tuning, with a Gaussian kernel."""
     final, final_labels = task.sample(_SVM_ROWS)
     scaling = Scaling.fit(final[:, columns], final_labels)
-    (X, y), (held_out, labels) = task.sample(min(train_rows, 2000)), task.comparison()
+    (X, y), (held_out, labels) = task.sample(min(train_rows, 2000)), task.comparison(4000)
     X, held_out = scaling.unit(X[:, columns]), scaling.unit(held_out[:, columns])
     options = [SVC(C=C, gamma=gamma) for C in (0.3, 3, 30) for gamma in (0.3, 1, 3, 10)]
     best = max(options, key=lambda svm: task.merit(svm.fit(X, y).decision_function(held_out), labels))
@@ -141,15 +144,18 @@ def baseline_scores(
     criteria = Criteria(selector.scoring, prevalence or float(labels.mean()), selector.false_positive_rate)
     task = _Task(matrix, labels[rows], held_out, validation_labels, criteria, seed)
 
-    workers = effective_n_jobs(selector.n_jobs)
-    with threadpool_limits(workers, "openmp"):
-        models = {
-            "XGBoost": _xgboost(task),
-            "Gradient boosting": _gradient_boosting(task),
-            "Random forest": _random_forest(task, workers),
-        }
-        results = {name: Baseline(score(unseen), tuple(names)) for name, (score, _) in models.items()}
-        boosted = models["XGBoost"][0](held_out)
+    def run(fit: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        # One thread each: OpenMP teams slow down many times over when other work shares their cores.
+        with threadpool_limits(1, "openmp"):
+            score, importances = fit(task)
+            return score(unseen), score(held_out), importances
+
+    fits = {"XGBoost": _xgboost, "Gradient boosting": _gradient_boosting, "Random forest": _random_forest}
+    with ThreadPoolExecutor(effective_n_jobs(selector.n_jobs)) as pool:
+        running = pool.map(run, fits.values())
+        svm = pool.submit(_rbf_svm, task, selected, selector.train_rows, unseen)
+        models = dict(zip(fits, running, strict=True))
+    results = {name: Baseline(scores, tuple(names)) for name, (scores, _, _) in models.items()}
 
     settings = selector.get_params(deep=False) | {
         "exclude": (),
@@ -158,7 +164,7 @@ def baseline_scores(
         "executor": None,
     }
     settings |= {"include": tuple(range(len(selected))), "folds": 1}
-    for name, (_, importances) in models.items():
+    for name, (_, _, importances) in models.items():
         top = np.sort(np.argsort(-importances, kind="stable")[: len(selected)])
         rival = QuantumFeatureSelector(**settings).fit(
             train.iloc[:, top],
@@ -171,10 +177,14 @@ def baseline_scores(
         title = f"Quantum SVM on {name if name == 'XGBoost' else name.lower()}'s features"
         results[title] = Baseline(rival.score_rows(test.iloc[:, top]), tuple(names[column] for column in top))
 
-    svm = _rbf_svm(task, selected, selector.train_rows, unseen)
-    results["RBF SVM on QFIS's features"] = Baseline(svm, tuple(names[column] for column in selected))
+    results["RBF SVM on QFIS's features"] = Baseline(
+        svm.result(), tuple(names[column] for column in selected)
+    )
     stack = make_pipeline(StandardScaler(), LogisticRegression())
-    stack.fit(np.column_stack([selector.scorer_.scores(held_out[:, selected]), boosted]), validation_labels)
+    stack.fit(
+        np.column_stack([selector.scorer_.scores(held_out[:, selected]), models["XGBoost"][1]]),
+        validation_labels,
+    )
     both = np.column_stack([selector.scorer_.scores(unseen[:, selected]), results["XGBoost"].scores])
     results["QFIS + XGBoost, stacked"] = Baseline(stack.decision_function(both), tuple(names))
     return results

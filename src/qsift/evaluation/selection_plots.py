@@ -22,7 +22,7 @@ def _short(name: str) -> str:
 
 
 def _labels(columns: Sequence[int] | np.ndarray, ids: Sequence[int], names: Sequence[str]) -> list[str]:
-    return [f"{_short(names[column])} [{ids[column]}]" for column in columns]
+    return [f"{_short(names[column])} ({ids[column]})" for column in columns]
 
 
 def _kpi(selector: QuantumFeatureSelector) -> str:

@@ -1,0 +1,2 @@
+name: cpu
+workers: null  # threads of the search; null uses every core

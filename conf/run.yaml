@@ -1,0 +1,11 @@
+# What `train` and `select` share.
+seed: 0  # of all randomness
+baselines: true  # compare with classical methods on the same split
+register: null  # name in the model registry
+alias: null  # registry alias to move to the new version, such as champion
+promote: always  # or if_better: move the alias only for a better score on the same validation rows
+output: null  # folder for a copy of the metrics and curves, which DVC reads
+
+tracking:
+  experiment: null  # MLflow experiment; null follows MLFLOW_EXPERIMENT_NAME, else Default
+  run_name: null  # null names the run after its job and overrides

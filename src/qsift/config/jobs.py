@@ -1,0 +1,125 @@
+"""The whole configuration of each command."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, field_validator, model_validator
+
+from qsift.config.autoencoder import AnsatzConfig, DetectorConfig, OptimizerConfig
+from qsift.config.backend import BackendConfig
+from qsift.config.base import Section
+from qsift.config.compute import ComputeConfig
+from qsift.config.dataset import DatasetConfig, ReadOptions, Words
+from qsift.config.selection import FeatureMapConfig, SelectionConfig
+
+Seed = Annotated[int, Field(ge=0, lt=2**32)]
+Name = Annotated[str, Field(min_length=1, max_length=250)]
+
+
+class TrackingConfig(Section):
+    """Where a run is filed in MLflow."""
+
+    experiment: Name | None
+    run_name: Name | None
+
+
+class RunConfig(Section):
+    """What ``train`` and ``select`` share."""
+
+    dataset: DatasetConfig
+    backend: BackendConfig
+    compute: ComputeConfig
+    tracking: TrackingConfig
+    seed: Seed
+    baselines: bool
+    model_name: Name | None = Field(alias="register")  # pydantic models already have a `register`
+    alias: Name | None
+    promote: Literal["always", "if_better"]
+    output: Path | None
+
+    @field_validator("model_name")
+    @classmethod
+    def _name_fits_a_uri(cls, name: str | None) -> str | None:
+        if name and (set(name) & set("/:@#?%") or not name.strip()):
+            raise ValueError("a model's name is part of its URI, so it cannot hold any of / : @ # ? %")
+        return name
+
+    @field_validator("alias")
+    @classmethod
+    def _alias_is_allowed(cls, alias: str | None) -> str | None:
+        if alias and not alias.replace("-", "").replace("_", "").isalnum():
+            raise ValueError("an alias holds only letters, digits, - and _")
+        if alias and (alias.lower() == "latest" or (alias[0] in "vV" and alias[1:].isdigit())):
+            raise ValueError("MLflow reserves latest and v1, v2, ...; try alias=champion")
+        return alias
+
+    @model_validator(mode="after")
+    def _registry_settings_agree(self) -> Self:
+        if self.alias and not self.model_name:
+            raise ValueError("alias: an alias belongs to a registered model; add register=NAME")
+        if self.promote == "if_better" and not self.alias:
+            raise ValueError("promote: if_better needs an alias to move; add alias=champion")
+        return self
+
+
+class TrainConfig(RunConfig):
+    """``qsift train``."""
+
+    circuit: AnsatzConfig
+    optimizer: OptimizerConfig
+    detector: DetectorConfig
+    start_from: str | None
+    columns_from: str | None
+
+    @field_validator("circuit", mode="before")
+    @classmethod
+    def _is_an_ansatz(cls, circuit: Any) -> Any:
+        if "layers" not in circuit:
+            raise ValueError(
+                "that is a feature map for `select`; `train` needs an ansatz, such as circuit=ring"
+            )
+        return circuit
+
+
+class SelectConfig(RunConfig):
+    """``qsift select``."""
+
+    circuit: FeatureMapConfig
+    selection: SelectionConfig
+
+    @field_validator("circuit", mode="before")
+    @classmethod
+    def _is_a_feature_map(cls, circuit: Any) -> Any:
+        if "layers" in circuit:
+            raise ValueError(
+                "that is an ansatz for `train`; `select` needs a feature map, such as circuit=zz"
+            )
+        return circuit
+
+
+class PrepareConfig(Section):
+    """``qsift prepare``."""
+
+    dataset: DatasetConfig
+    output: Path | None
+
+
+class PredictConfig(Section):
+    """``qsift predict``."""
+
+    backend: BackendConfig
+    model: str
+    input: Path
+    output: Path
+    read: ReadOptions
+    keep: Words | None
+    explain: bool
+    seed: Seed
+
+
+CONFIGS: dict[str, type[Section]] = {
+    "train": TrainConfig,
+    "select": SelectConfig,
+    "prepare": PrepareConfig,
+    "predict": PredictConfig,
+}

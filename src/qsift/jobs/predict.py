@@ -1,0 +1,67 @@
+"""The ``predict`` job: score a file of any length, chunk by chunk."""
+
+import time
+from collections.abc import Iterator
+from itertools import chain
+
+import numpy as np
+import pandas as pd
+
+from qsift.config.jobs import PredictConfig
+from qsift.data.chunks import identifier_columns, image_names, read_chunks, write_chunks
+from qsift.data.names import listing, locate
+from qsift.errors import QsiftError
+from qsift.jobs.protocol import Monitor
+from qsift.models.model import Model
+
+
+def predict(config: PredictConfig, model: Model, monitor: Monitor) -> dict[str, str]:
+    """Write a row of scores for each input row, in order, and return the summary."""
+    if config.output.exists() and config.input.exists() and config.output.samefile(config.input):
+        raise QsiftError(
+            f"output: {config.output} is the input, which is never overwritten. Name another file."
+        )
+    started = time.perf_counter()
+    chunks = read_chunks(config.input, config.read)
+    first = next(chunks)
+    if model.columns and not isinstance(first, pd.DataFrame):
+        raise QsiftError(
+            f"input: {config.input} holds images, but the model needs a table with {listing(model.columns)}."
+        )
+    kept = _kept_columns(first, config, model)
+    files = image_names(config.input)
+    flagged = 0
+
+    def scored() -> Iterator[pd.DataFrame]:
+        nonlocal flagged
+        done = 0
+        for chunk in chain([first], chunks):
+            result = model.predict(chunk)
+            if config.explain:
+                result["driver"] = model.explain(chunk).idxmax(axis="columns")
+            if isinstance(chunk, pd.DataFrame):
+                result = chunk[kept].join(result, lsuffix="_input")
+            elif files:
+                result.insert(0, "file", files[done : done + len(chunk)])
+            done += len(chunk)
+            flagged += int(result["is_anomaly"].sum())
+            monitor.progress("Scoring", done, None)
+            yield result
+
+    rows = write_chunks(config.output, scored())
+    summary = {
+        "Scored": f"{rows:,} rows in {time.perf_counter() - started:.1f} s; {flagged:,} flagged as anomalies"
+    }
+    if imputed := getattr(model.encoder, "may_be_missing", ()):
+        summary["Gaps"] = f"any in {listing(imputed)} were filled in as in training"
+    return summary | {"File": f"{config.output}" + (f", with {listing(kept)} from the input" if kept else "")}
+
+
+def _kept_columns(chunk: pd.DataFrame | np.ndarray, config: PredictConfig, model: Model) -> list[str]:
+    if not isinstance(chunk, pd.DataFrame):
+        return []
+    if config.keep is None:
+        return identifier_columns(chunk.drop(columns=list(model.columns), errors="ignore"))
+    return list(
+        dict.fromkeys(chunk.columns[locate(config.keep, list(chunk.columns), "keep", config.input.name)])
+    )

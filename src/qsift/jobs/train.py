@@ -1,0 +1,180 @@
+"""The ``train`` job: fit a quantum autoencoder on normal rows, then judge it on test rows."""
+
+import time
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from qsift.autoencoder.estimator import QuantumAutoencoder
+from qsift.autoencoder.export import to_qasm
+from qsift.autoencoder.training import Epoch
+from qsift.autoencoder.scorer import AutoencoderScorer
+from qsift.autoencoder.threshold import threshold_at
+from qsift.config.autoencoder import AnsatzConfig, estimator_arguments
+from qsift.config.jobs import TrainConfig
+from qsift.data.dataset import Dataset
+from qsift.data.encoding import TableEncoder, fit_encoder
+from qsift.data.images import ImageEncoder
+from qsift.data.names import locate
+from qsift.data.split import split_dataset
+from qsift.errors import QsiftError
+from qsift.evaluation import autoencoder_plots, plots
+from qsift.evaluation.autoencoder_baselines import baseline_scores
+from qsift.evaluation.metrics import Floats
+from qsift.jobs.protocol import MODEL_FOLDER, Monitor, Outcome
+from qsift.jobs.report import Method, report_test, report_validation
+from qsift.models.model import Model
+from qsift.models.storage import write_model
+
+
+def train(
+    config: TrainConfig,
+    dataset: Dataset,
+    monitor: Monitor,
+    folder: Path,
+    *,
+    start: Model | None = None,
+    selected: Model | None = None,
+) -> Outcome:
+    """Run the job and write its files into ``folder``, from ``start``'s angles and on ``selected``'s columns."""
+    split = split_dataset(dataset, config.dataset.split, config.seed)
+    anomalous = np.zeros(len(dataset.features), bool) if dataset.labels is None else dataset.labels
+    encoder, x_train, x_validation, x_test = _encode(
+        dataset, selected, config.seed, split.train[~anomalous[split.train]], split.validation, split.test
+    )
+    held_out = x_validation[~anomalous[split.validation]]
+    images = dataset.images is not None
+    estimator = QuantumAutoencoder(
+        **estimator_arguments(config.circuit, config.optimizer, config.detector, images=images),
+        initial_parameters=_starting_angles(start, config.circuit),
+        random_state=config.seed,
+    )
+
+    def on_epoch(epoch: Epoch) -> None:
+        monitor.measure({"train_loss": epoch.train_loss, "val_loss": epoch.val_loss}, epoch.epoch)
+        monitor.progress("Training", epoch.epoch, epoch.total)
+
+    # The tutorial's split has no validation rows. Its test rows may be watched, but must decide nothing.
+    watched = held_out if len(held_out) else x_test[~anomalous[split.test]]
+    if not len(held_out):
+        _check_nothing_is_chosen(config)
+    started = time.perf_counter()
+    estimator.fit(x_train, X_val=watched, callback=on_epoch)
+    seconds = time.perf_counter() - started
+    monitor.progress("Training", estimator.history_[-1].epoch, estimator.history_[-1].epoch)
+
+    scorer, calibration = estimator.scorer_, held_out if len(held_out) else x_train
+    model = Model(
+        encoder, scorer, threshold_at(scorer.scores(calibration), config.detector.false_positive_rate)
+    )
+    write_model(model, folder / MODEL_FOLDER)
+
+    outcome = Outcome(model, {"fit_seconds": seconds, "loss_floor": estimator.loss_floor_})
+    _report_training(outcome, estimator, validated=bool(len(held_out)), folder=folder)
+    report_validation(
+        outcome, dataset, split.validation, anomalous[split.validation], scorer.scores(x_validation)
+    )
+    methods = {"Quantum autoencoder": Method(scorer.scores(x_test), model.columns if selected else ())}
+    if config.baselines and anomalous[split.test].any():
+        baselines = baseline_scores(x_train, calibration, x_test, images=images, seed=config.seed)
+        methods |= {
+            name: Method(scores, model.columns if selected else ()) for name, scores in baselines.items()
+        }
+    report_test(outcome, dataset, split.test, methods, config.seed, folder)
+    _draw_inputs(model, scorer, x_test, anomalous[split.test], folder)
+    return outcome
+
+
+def _encode(
+    dataset: Dataset, selected: Model | None, seed: int, normal_train: np.ndarray, *others: np.ndarray
+) -> tuple[TableEncoder | ImageEncoder, *tuple[Floats, ...]]:
+    """Return the encoder, fitted on the normal training rows, and each set of rows as a matrix."""
+    features = dataset.features
+    if selected and (dataset.images or not selected.columns):
+        raise QsiftError(
+            "columns_from: columns can only be taken from a table's model, for a table. Leave it out."
+        )
+    if dataset.images:
+        pixels = features.to_numpy(np.float64)
+        return dataset.images, *(pixels[rows] for rows in (normal_train, *others))
+    if selected:
+        features = features.iloc[:, locate(selected.columns, features.columns, "columns_from", dataset.name)]
+    encoder, x_train = fit_encoder(
+        features.iloc[normal_train], seed=seed, may_be_missing=dataset.may_be_missing
+    )
+    return encoder, x_train, *(encoder.transform(features.iloc[rows]) for rows in others)
+
+
+def _starting_angles(start: Model | None, circuit: AnsatzConfig) -> Floats | None:
+    if start is None:
+        return None
+    if not isinstance(scorer := start.scorer, AutoencoderScorer):
+        raise QsiftError(
+            "start_from: that model comes from `select` and has no angles. Did you mean columns_from?"
+        )
+    asked = (circuit.name, circuit.layers, circuit.trash_qubits or scorer.trash_qubits)
+    if asked != (scorer.ansatz, scorer.layers, scorer.trash_qubits):
+        raise QsiftError(
+            f"start_from: those angles belong to another circuit. Add circuit={scorer.ansatz} "
+            f"circuit.layers={scorer.layers} circuit.trash_qubits={scorer.trash_qubits}"
+        )
+    return scorer.parameters
+
+
+def _check_nothing_is_chosen(config: TrainConfig) -> None:
+    optimizer = config.optimizer
+    if optimizer.keep_best or optimizer.patience or optimizer.restarts:
+        raise QsiftError(
+            "dataset.split: this split has no validation rows to choose an epoch or a restart by. Use "
+            "dataset.split.method=stratified, or optimizer.keep_best=false with no patience or restarts."
+        )
+
+
+def _report_training(
+    outcome: Outcome, estimator: QuantumAutoencoder, *, validated: bool, folder: Path
+) -> None:
+    scorer = estimator.scorer_
+    epochs = pd.Index([epoch.epoch for epoch in estimator.history_], name="epoch")
+    losses = pd.DataFrame(
+        [(epoch.train_loss, epoch.val_loss) for epoch in estimator.history_],
+        epochs,
+        ["train_loss", "val_loss"],
+    )
+    losses.to_csv(folder / "losses.csv")
+    np.savez(folder / "angles.npz", epochs=epochs, angles=[epoch.parameters for epoch in estimator.history_])
+    (folder / "circuit.qasm").write_text(to_qasm(scorer))
+    autoencoder_plots.circuit_figure(scorer).savefig(folder / "circuit.png")
+    lines = {"Training rows": losses["train_loss"], "Held-out normal rows": losses["val_loss"].rename("loss")}
+    plots.lines_figure(lines, "Loss by epoch", estimator.loss_floor_).savefig(folder / "losses.png")
+
+    kept = losses.loc[estimator.best_epoch_]
+    outcome.metrics["best_epoch"] = estimator.best_epoch_
+    outcome.history = losses["val_loss" if validated else "train_loss"]
+    outcome.summary["Circuit"] = (
+        f"{scorer.ansatz}, {scorer.n_qubits} qubits ({scorer.trash_qubits} trash), {scorer.layers} layers, "
+        f"{scorer.parameters.size} angles, fitted in {outcome.metrics['fit_seconds']:.1f} s"
+    )
+    outcome.summary["Loss"] = (
+        f"training {kept['train_loss']:.4f}, held out {kept['val_loss']:.4f} at epoch {estimator.best_epoch_}; "
+        f"no circuit can train below {estimator.loss_floor_:.4f}"
+    )
+    if validated:
+        outcome.ranking["val_loss"] = kept["val_loss"]
+    else:
+        outcome.summary["Loss"] += (
+            "\nNo validation rows: val_loss watches the normal test rows, and training rows set the threshold."
+        )
+
+
+def _draw_inputs(
+    model: Model, scorer: AutoencoderScorer, rows: Floats, anomalous: np.ndarray, folder: Path
+) -> None:
+    if isinstance(model.encoder, ImageEncoder):
+        odd = rows[anomalous] if anomalous.any() else None
+        figure = autoencoder_plots.reconstruction_figure(scorer, rows[~anomalous], odd, model.encoder.shape)
+    else:
+        flagged = scorer.scores(rows) > model.threshold
+        autoencoder_plots.drivers_figure(scorer, rows, flagged, model.columns).savefig(folder / "drivers.png")
+        figure = autoencoder_plots.table_reconstruction_figure(scorer, rows, flagged, model.columns)
+    figure.savefig(folder / "reconstructions.png")

@@ -8,18 +8,31 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from qsift.autoencoder.estimator import QuantumAutoencoder
+    from qsift.data.tables import read_table
     from qsift.errors import QsiftError
     from qsift.kernels.classifier import QuantumKernelSVC
     from qsift.selection.estimator import QuantumFeatureSelector
+    from qsift.tracking.models import load_model
+
+__version__ = "0.1.0"
 
 _HOMES = {
     "QsiftError": "qsift.errors",
     "QuantumAutoencoder": "qsift.autoencoder.estimator",
     "QuantumFeatureSelector": "qsift.selection.estimator",
     "QuantumKernelSVC": "qsift.kernels.classifier",
+    "load_model": "qsift.tracking.models",
+    "read_table": "qsift.data.tables",
 }
 
-__all__ = ["QsiftError", "QuantumAutoencoder", "QuantumFeatureSelector", "QuantumKernelSVC"]
+__all__ = [
+    "QsiftError",
+    "QuantumAutoencoder",
+    "QuantumFeatureSelector",
+    "QuantumKernelSVC",
+    "load_model",
+    "read_table",
+]
 
 
 def __getattr__(name: str) -> Any:

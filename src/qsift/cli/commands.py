@@ -1,0 +1,84 @@
+"""Which code each command runs. Settings are checked before anything heavy is imported."""
+
+import os
+
+import yaml
+
+from qsift.cli.arguments import Request
+from qsift.cli.compose import Composer
+from qsift.cli.terminal import Terminal, print_summary
+from qsift.config.jobs import CONFIGS, PredictConfig, PrepareConfig, SelectConfig, TrainConfig
+from qsift.config.validate import validate
+from qsift.errors import QsiftError
+
+
+def run(request: Request) -> None:
+    """Carry out a request."""
+    if request.command == "ui":
+        return _ui(request.port)
+    composer = Composer(request)
+    jobs = composer.jobs()
+    config, *_ = [validate(CONFIGS[request.command], job.settings) for job in jobs]
+    if request.show:
+        print(yaml.safe_dump_all([job.settings for job in jobs], sort_keys=False, allow_unicode=True), end="")
+    elif isinstance(config, PrepareConfig):
+        _prepare(config)
+    elif isinstance(config, PredictConfig):
+        _predict(config)
+    elif isinstance(config, SelectConfig) and config.selection.dry_run:
+        for job in jobs:
+            _plan(validate(SelectConfig, job.settings))
+    else:
+        if isinstance(config, TrainConfig) and config.compute.name == "dask" and not composer.sweep:
+            raise QsiftError(
+                "compute: one training run is one process. compute=dask spreads a sweep; add -m."
+            )
+
+        from qsift.cli.sweep import run_sweep
+        from qsift.cli.tracked import run_tracked
+        from qsift.tracking.runs import Place
+        from qsift.tracking.store import store_uri
+
+        # Taken out of the environment, so that no job of a sweep mistakes the parent run for its own.
+        place = Place(store_uri(), run_id=os.environ.pop("MLFLOW_RUN_ID", None))
+        if composer.sweep:
+            print_summary(run_sweep(request.command, composer, jobs, place))
+        else:
+            print_summary(run_tracked(request.command, jobs[0], place, Terminal()).summary)
+
+
+def _plan(config: SelectConfig) -> None:
+    from qsift.data.store import load_dataset
+    from qsift.jobs.select import plan
+
+    print(plan(config, load_dataset(config.dataset)))
+
+
+def _prepare(config: PrepareConfig) -> None:
+    from qsift.jobs.prepare import prepare
+    from qsift.jobs.report import describe
+
+    dataset = prepare(config.dataset, config.output)
+    print_summary({"Data": describe(dataset), "File": str(dataset.path), "Hash": dataset.digest})
+
+
+def _predict(config: PredictConfig) -> None:
+    from qsift.jobs.predict import predict
+    from qsift.tracking.models import load_model
+
+    terminal = Terminal()
+    try:
+        summary = predict(config, load_model(config.model), terminal)
+    finally:
+        terminal.close()
+    print_summary(summary)
+
+
+def _ui(port: int) -> None:
+    from qsift.tracking.store import is_server, store_uri
+    from qsift.tracking.ui import serve
+
+    if is_server(uri := store_uri()):
+        print("MLFLOW_TRACKING_URI names a tracking server. Open that address in a browser for its UI.")
+    else:
+        serve(uri, port)

@@ -1,0 +1,171 @@
+"""Running one ``train`` or ``select`` job inside an MLflow run."""
+
+import json
+import shutil
+import tempfile
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import closing, contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from qsift.cli.compose import Composed
+from qsift.cli.terminal import Terminal
+from qsift.config.jobs import RunConfig, SelectConfig, TrainConfig
+from qsift.config.validate import validate
+from qsift.data.dataset import Dataset
+from qsift.data.store import load_dataset
+from qsift.errors import QsiftError, one_line
+from qsift.files import atomic_path
+from qsift.jobs.protocol import MODEL_FOLDER, Monitor, Outcome
+from qsift.jobs.report import describe
+from qsift.models.storage import DESCRIPTION
+from qsift.tracking.models import load_model, log_model, pinned_uri
+from qsift.tracking.registry import register
+from qsift.tracking.runs import Place, Run, start_run
+from qsift.tracking.store import is_server
+
+UNSAVED = Path("qsift-unsaved")
+
+
+@dataclass(frozen=True)
+class Finished:
+    """What a sweep or the terminal needs of a finished run."""
+
+    summary: dict[str, str]
+    metrics: dict[str, float]
+    history: pd.Series | None
+    roc: pd.DataFrame | None
+
+
+class _RunMonitor:
+    """A ``Monitor`` that shows on the terminal and records in the run."""
+
+    def __init__(self, terminal: Terminal, run: Run) -> None:
+        self.say, self.progress, self.measure = terminal.say, terminal.progress, run.measure
+        self._run = run
+        self.tags: dict[str, str] = {}
+
+    def tag(self, key: str, value: str) -> None:
+        self.tags[key] = value
+        with suppress(Exception):  # the fit goes on without the store; the tags are set again at the end
+            self._run.tag({key: value})
+
+
+def run_tracked(
+    command: str,
+    job: Composed,
+    place: Place,
+    terminal: Terminal,
+    on_start: Callable[[str], None] = lambda _: None,
+) -> Finished:
+    """Run a job and log all of it."""
+    settings = _pinned(job.settings)
+    config = job_config(command, settings)
+    with start_run(place, config.tracking, command, run_name(command, config, job.overrides)) as run:
+        on_start(run.id)
+        run.log_config(settings)
+        dataset = load_dataset(config.dataset)
+        run.log_dataset(dataset)
+        monitor = _RunMonitor(terminal, run)
+        with closing(terminal), _staging(run.id) as folder:
+            outcome = _fit(config, dataset, monitor, folder)
+            (folder / "metrics.json").write_text(json.dumps(outcome.metrics, indent=2) + "\n")
+            summary = {"Data": describe(dataset)} | outcome.summary
+            run.tag(monitor.tags | outcome.tags | {"mlflow.note.content": _note(summary)})
+            run.log_files(folder, but=MODEL_FOLDER)
+            model_id = log_model(run, outcome.model, folder / MODEL_FOLDER, dataset.features)
+            run.measure(
+                outcome.metrics, model_id=model_id, dataset_name=dataset.name, dataset_digest=dataset.digest
+            )
+            run.send()
+            summary["Model"] = f"runs:/{run.id}/model"
+            if config.model_name:
+                summary["Model"] = register(run, model_id, outcome, dataset.digest, config)
+            if config.output:
+                _copy_results(folder, config.output)
+            roc = pd.read_csv(folder / "roc.csv") if (folder / "roc.csv").exists() else None
+    return Finished(summary | whereabouts(run), outcome.metrics | outcome.ranking, outcome.history, roc)
+
+
+def job_config(command: str, settings: Mapping[str, Any]) -> TrainConfig | SelectConfig:
+    """Return the typed settings of ``train`` or ``select``."""
+    return validate(TrainConfig, settings) if command == "train" else validate(SelectConfig, settings)
+
+
+def run_name(command: str, config: RunConfig, overrides: Mapping[str, str]) -> str:
+    """Name a run after its job, its data and the overrides that change its result."""
+    silent = ("tracking.", "register", "alias", "promote", "output", "compute.", "dataset.path")
+    shown = {
+        key: value for key, value in overrides.items() if key != "dataset" and not key.startswith(silent)
+    }
+    return " ".join(
+        [command, config.dataset.name, *(f"{key.rpartition('.')[2]}={value}" for key, value in shown.items())]
+    )
+
+
+def whereabouts(run: Run) -> dict[str, str]:
+    """Return the summary rows that say how to find a run."""
+    server = is_server(run.client.tracking_uri)
+    ui = "open the tracking server in a browser" if server else "qsift ui"
+    return {"Run": f"{run.id} ({run.name})", "UI": ui}
+
+
+def _pinned(settings: dict[str, Any]) -> dict[str, Any]:
+    """Fix what could mean something else later or elsewhere, so that the logged settings repeat the run."""
+    pinned = settings | {
+        key: pinned_uri(str(settings[key])) for key in ("start_from", "columns_from") if settings.get(key)
+    }
+    if (path := settings["dataset"].get("path")) and Path(str(path)).exists():
+        pinned["dataset"] = settings["dataset"] | {"path": str(Path(str(path)).absolute())}
+    return pinned
+
+
+def _fit(config: TrainConfig | SelectConfig, dataset: Dataset, monitor: Monitor, folder: Path) -> Outcome:
+    if isinstance(config, SelectConfig):
+        from qsift.jobs.select import select
+
+        return select(config, dataset, monitor, folder)
+
+    from qsift.jobs.train import train
+
+    start, selected = (load_model(uri) if uri else None for uri in (config.start_from, config.columns_from))
+    return train(config, dataset, monitor, folder, start=start, selected=selected)
+
+
+@contextmanager
+def _staging(run_id: str) -> Iterator[Path]:
+    """Yield a folder for a job's files. If the block fails once a model is in it, the folder is kept."""
+    folder = Path(tempfile.mkdtemp(prefix="qsift-"))
+    try:
+        yield folder
+    except Exception as error:
+        if not (folder / MODEL_FOLDER / DESCRIPTION).exists():
+            shutil.rmtree(folder)
+            raise
+        with suppress(OSError):  # with the working directory full or read-only, the folder stays where it is
+            UNSAVED.mkdir(exist_ok=True)
+            folder = Path(shutil.move(folder, UNSAVED / run_id)).resolve()
+        raise QsiftError(
+            f"{one_line(error).rstrip('.')}. The trained result is kept in {folder}; "
+            f"model={folder / MODEL_FOLDER} loads it."
+        ) from error
+    except BaseException:
+        shutil.rmtree(folder)
+        raise
+    shutil.rmtree(folder)
+
+
+def _copy_results(folder: Path, output: Path) -> None:
+    for path in [folder / "metrics.json", *folder.glob("*.csv")]:
+        with atomic_path(output / path.name) as scratch:
+            shutil.copyfile(path, scratch)
+
+
+def _note(summary: Mapping[str, str]) -> str:
+    """Return the summary as an indented Markdown block, in which column names stay text."""
+    return "\n".join(
+        f"    {line}" for heading, text in summary.items() for line in f"{heading}: {text}".splitlines()
+    )

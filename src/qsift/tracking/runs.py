@@ -1,0 +1,191 @@
+"""One MLflow run, from its start to a final status."""
+
+import getpass
+import json
+import re
+import threading
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from mlflow import MlflowClient, entities
+from mlflow.exceptions import MlflowException
+from omegaconf import OmegaConf
+
+from qsift.config.jobs import TrackingConfig
+from qsift.data.dataset import Dataset
+from qsift.errors import QsiftError, one_line
+from qsift.tracking.provenance import code_tags, library_versions
+from qsift.tracking.store import connect, experiment_id
+from qsift.tracking.watchdog import watched
+
+_SEND_SECONDS = 1.0
+_LONGEST_TEXT = 5000  # MLflow refuses longer params and tags
+_RANDOM_NAME = re.compile(r"[a-z]+-[a-z]+-\d{1,3}")  # MLflow's own, such as sedate-auk-712
+
+
+@dataclass(frozen=True)
+class Place:
+    """Where a run goes: into the run that ``mlflow run`` made, under a sweep's parent, or on its own."""
+
+    store: str
+    run_id: str | None = None
+    parent_id: str | None = None
+
+
+class Run:
+    """A started run. Metrics queue up and are sent from another thread, so a slow store never holds up a fit."""
+
+    def __init__(self, client: MlflowClient, info: entities.RunInfo, name: str) -> None:
+        self.client, self.name = client, name
+        self.id: str = info.run_id
+        self.experiment_id: str = info.experiment_id
+        self.metrics: list[entities.Metric] = []
+        self._sent = 0
+        self._sending = threading.Lock()
+
+    def measure(self, metrics: Mapping[str, float], step: int = 0, **links: str) -> None:
+        """Queue one step of metrics; ``links`` name the model and dataset that they describe."""
+        now = int(time.time() * 1000)
+        self.metrics += [
+            entities.Metric(key, float(value), now, step, **links) for key, value in metrics.items()
+        ]
+
+    def send(self) -> None:
+        """Send the queued metrics."""
+        with self._sending:
+            if batch := self.metrics[self._sent :]:
+                self.client.log_batch(self.id, metrics=batch)
+                self._sent += len(batch)
+
+    def tag(self, tags: Mapping[str, str]) -> None:
+        """Set tags at once."""
+        self.client.log_batch(
+            self.id, tags=[entities.RunTag(key, value[:_LONGEST_TEXT]) for key, value in tags.items()]
+        )
+
+    def log_config(self, settings: Mapping[str, Any], *, repeatable: bool = True) -> None:
+        """Log the resolved settings as ``cfg.`` params and, if they repeat the run, as a file."""
+        params = [
+            entities.Param(key, text[:_LONGEST_TEXT]) for key, text in flatten(settings, "cfg.").items()
+        ]
+        self.client.log_batch(self.id, params=params)
+        if repeatable:
+            self.client.log_text(self.id, OmegaConf.to_yaml(_literal(settings)), "config.yaml")
+        self.client.log_dict(self.id, library_versions(), "versions.json")
+
+    def log_dataset(self, dataset: Dataset) -> None:
+        """Log the dataset as an input, under the DVC hash of the bytes that were used."""
+        rows, columns = dataset.features.shape
+        entity = entities.Dataset(
+            name=dataset.name,
+            digest=dataset.digest,
+            source_type="local",
+            source=json.dumps({"uri": str(dataset.path)}),
+            profile=json.dumps({"num_rows": rows, "num_elements": rows * columns}),
+        )
+        context = entities.InputTag("mlflow.data.context", "training")
+        self.client.log_inputs(self.id, datasets=[entities.DatasetInput(entity, [context])])
+        self.client.log_dict(self.id, dataset.report, "data_report.json")
+
+    def log_files(self, folder: Path, *, but: str = "") -> None:
+        """Log the files in ``folder`` as artifacts."""
+        for path in sorted(folder.iterdir()):
+            if path.name != but:
+                self.client.log_artifact(self.id, str(path))
+
+
+@contextmanager
+def start_run(place: Place, config: TrackingConfig, job: str, name: str) -> Iterator[Run]:
+    """Start a run, and end it as FINISHED, FAILED or KILLED however the block ends."""
+    try:
+        client = connect(place.store)
+        run = _create(client, place, config, name)
+    except MlflowException as error:
+        raise QsiftError(
+            f"MLFLOW_TRACKING_URI: cannot start a run in the store: {one_line(error)}"
+        ) from error
+    with watched(place.store, run.id):
+        try:
+            run.tag({"job": job, "mlflow.runName": run.name} | code_tags())
+            with _sending(run):
+                yield run
+            run.send()
+        except BaseException as error:
+            status = "FAILED" if isinstance(error, Exception) else "KILLED"
+            with suppress(Exception):  # the store itself may be what failed
+                client.set_terminated(run.id, status)
+                run.tag({"error": one_line(error)} if status == "FAILED" else {})
+                run.send()
+            raise
+        client.set_terminated(run.id, "FINISHED")
+
+
+def flatten(settings: Mapping[str, Any], prefix: str = "") -> dict[str, str]:
+    """Return nested settings under dotted keys, as one would type them in an override."""
+    flat = {}
+    for key, value in settings.items():
+        if isinstance(value, Mapping):
+            flat |= flatten(value, f"{prefix}{key}.")
+        else:
+            flat[prefix + key] = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    return flat
+
+
+def _create(client: MlflowClient, place: Place, config: TrackingConfig, name: str) -> Run:
+    if place.run_id:
+        if config.experiment:
+            raise QsiftError(
+                "tracking.experiment: `mlflow run` chooses the experiment; use --experiment-name"
+            )
+        info = client.get_run(place.run_id).info
+    else:
+        tags = {
+            "mlflow.user": getpass.getuser(),
+            "mlflow.source.name": "qsift",
+            "mlflow.source.type": "LOCAL",
+        }
+        if place.parent_id:
+            tags["mlflow.parentRunId"] = place.parent_id
+            experiment = client.get_run(place.parent_id).info.experiment_id
+        else:
+            experiment = experiment_id(client, config.experiment)
+        info = client.create_run(experiment, tags=tags).info
+
+    # Without this tag the UI opens the experiment on its pages for language-model traces.
+    if "mlflow.experimentKind" not in client.get_experiment(info.experiment_id).tags:
+        with suppress(MlflowException):  # a run may be allowed where changing the experiment is not
+            client.set_experiment_tag(info.experiment_id, "mlflow.experimentKind", "custom_model_development")
+
+    if config.run_name and not place.parent_id:
+        return Run(client, info, config.run_name)
+    named_by_user = place.run_id and not _RANDOM_NAME.fullmatch(info.run_name)
+    return Run(client, info, info.run_name if named_by_user else f"{name[:200]} #{info.run_id[:4]}")
+
+
+@contextmanager
+def _sending(run: Run) -> Iterator[None]:
+    done = threading.Event()
+
+    def send_often() -> None:
+        while not done.wait(_SEND_SECONDS):
+            with suppress(Exception):  # the metrics stay queued, and the last send reports the fault
+                run.send()
+
+    threading.Thread(target=send_often, daemon=True).start()
+    try:
+        yield
+    finally:
+        done.set()
+
+
+def _literal(value: Any) -> Any:
+    """Escape ``${`` in text, so that reading the file back interpolates nothing."""
+    if isinstance(value, Mapping):
+        return {key: _literal(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_literal(item) for item in value]
+    return value.replace("${", r"\${") if isinstance(value, str) else value

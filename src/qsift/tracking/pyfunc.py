@@ -8,12 +8,11 @@ from typing import Any
 from mlflow.exceptions import MlflowException
 from mlflow.models import set_model
 from mlflow.pyfunc import PythonModel, PythonModelContext
+from pandas import DataFrame
 
 
 class QsiftModel(PythonModel):
     """Returns the columns ``score`` (higher is more anomalous) and ``is_anomaly``."""
-
-    _skip_type_hint_validation = True
 
     def load_context(self, context: PythonModelContext) -> None:
         # An installed qsift reads every older format. The bundled source must never shadow it.
@@ -24,7 +23,8 @@ class QsiftModel(PythonModel):
 
         self.model = read_model(Path(context.artifacts["model"]))
 
-    def predict(self, context: PythonModelContext, model_input: Any, params: Any = None) -> Any:
+    def predict(self, context: PythonModelContext, model_input: DataFrame, params: Any = None) -> DataFrame:
+        """Score a table, or an array of images: MLflow does not enforce this type hint."""
         try:
             return self.model.predict(model_input)
         except ValueError as error:  # a model server passes on the message of this error type alone

@@ -48,9 +48,7 @@ def fit_categories(
 
     cells = codes * _FOLDS + folds
     positives = np.bincount(codes, labels)
-    others = rate(
-        positives[codes] - np.bincount(cells, labels)[cells], rows[codes] - np.bincount(cells)[cells]
-    )
+    others = rate(positives[codes] - np.bincount(cells, labels)[cells], rows[codes] - np.bincount(cells)[cells])
     return digests[kept], rate(positives, rows)[kept], overall, others
 
 

@@ -1,5 +1,6 @@
 """Stream a file of any length through ``qsift predict``."""
 
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -10,48 +11,52 @@ import pyarrow as pa
 from qsift.config.dataset import ReadOptions
 from qsift.data import values
 from qsift.data.columns import find_conventions, kind_of
-from qsift.data.formats import open_table, reading
+from qsift.data.formats import ParquetTable, open_table, reading
 from qsift.data.image_files import holds_images, open_images
-from qsift.data.names import quote
 from qsift.data.output import write_chunks
 from qsift.data.screening import identifier_reason, named_like_identifier
-from qsift.data.tables import given_conventions, to_frame, without_empty_rows
-from qsift.errors import QsiftError
+from qsift.data.tables import data_rows, file_notes, given_conventions, to_frame
 
 __all__ = ["identifier_columns", "image_names", "read_chunks", "write_chunks"]
 
 _CHUNK_BYTES = 1 << 25
 
 
-def _gathered(batches: Iterator[pa.Table]) -> Iterator[pa.Table]:
-    """Join small batches, so that the cost of each chunk's many calls is spread over enough rows."""
-    held, size = [], 0
+def _gathered(batches: Iterator[pa.Table]) -> Iterator[tuple[pa.Table, bool]]:
+    """Join small batches, to spread the cost of each chunk's many calls. Say which chunk is the last."""
+    held: list[pa.Table] = []
     for batch in batches:
+        if sum(table.nbytes for table in held) >= _CHUNK_BYTES:
+            yield pa.concat_tables(held), False
+            held = []
         held.append(batch)
-        size += batch.nbytes
-        if size >= _CHUNK_BYTES:
-            yield pa.concat_tables(held)
-            held, size = [], 0
     if held:
-        yield pa.concat_tables(held)
+        yield pa.concat_tables(held), True
 
 
-def read_chunks(path: Path, options: ReadOptions | None = None) -> Iterator[pd.DataFrame | np.ndarray]:
+def read_chunks(
+    path: Path, options: ReadOptions | None = None, notes: list[str] | None = None
+) -> Iterator[pd.DataFrame | np.ndarray]:
     """Yield a table as DataFrames, or images as stacks, in file order and bounded memory.
 
     Columns of a text file stay exactly as typed, so that ids keep their zeros and only the columns a model
     needs are ever parsed: ``TableEncoder.transform`` does that, by the conventions in each chunk's ``attrs``.
-    A chunk's index counts the file's rows from 0. Empty rows are skipped.
+    A chunk's index counts the file's rows from 0. Once the file ends, ``notes`` is told what was assumed
+    and dropped.
     """
+    notes = [] if notes is None else notes
     if holds_images(path):
-        yield from open_images(path, labelled=False).stacks()
+        images = open_images(path, labelled=False)
+        yield from images.stacks()
+        notes += images.notes
         return
     options = options or ReadOptions()
-    conventions, start = given_conventions(options), 0
+    conventions, start, dropped = given_conventions(options), 0, Counter[str]()
     with reading(path):
         file = open_table(path, options, "read.")
-        for table in _gathered(file.batches()):
-            chunk = without_empty_rows(to_frame(table))
+        for table, last in _gathered(file.batches()):
+            # Parquet has no stray separators: a row of nulls is a row.
+            chunk = to_frame(table) if isinstance(file, ParquetTable) else data_rows(to_frame(table), dropped, last)
             if chunk.empty:
                 continue
             if not start:
@@ -59,8 +64,7 @@ def read_chunks(path: Path, options: ReadOptions | None = None) -> Iterator[pd.D
             chunk.index = pd.RangeIndex(start, start + len(chunk))
             start += len(chunk)
             yield conventions.attach(chunk)
-    if not start:
-        raise QsiftError(f"{quote(path.name)} has column names but no rows. Export it again.")
+    notes += file_notes(file, dropped, start, path)
 
 
 def image_names(path: Path) -> list[str] | None:

@@ -16,7 +16,7 @@ Kind = Literal["number", "text", "date"]
 
 #: Rows that are read both ways to learn a table's conventions.
 _SAMPLE = 2_000
-#: With more distinct numbers than this, a column that also holds words is no set of categories.
+#: A column with more distinct numbers than this, and fewer distinct words, is no set of categories.
 _MOST_CODES = 20
 
 
@@ -30,10 +30,14 @@ def _sample(column: pd.Series) -> pd.Series:
 
 
 def _decimal_marks(text: pd.Series) -> set[str]:
-    """Return the marks that read most of the column as numbers: none, one or both."""
-    counts = {mark: np.count_nonzero(~np.isnan(values.parse_numbers(text, mark))) for mark in ".,"}
+    """Return the marks that read most of the values, or most distinct ones, as numbers: none, one or both."""
+    rows = text.value_counts()
+    read = {mark: ~np.isnan(values.parse_numbers(pd.Series(rows.index), mark)) for mark in ".,"}
+    best = max(found.sum() for found in read.values())
     return {
-        mark for mark, count in counts.items() if count == max(counts.values()) and 2 * count > text.count()
+        mark
+        for mark, found in read.items()
+        if found.sum() == best and (2 * best > len(rows) or 2 * rows[found].sum() > rows.sum())
     }
 
 
@@ -49,17 +53,17 @@ def find_conventions(
     orders: set[bool] = set()
     unclear = None
     for name, column in frame.items():
-        if kind_of(column) != "text":
+        if kind_of(column) != "text" or isinstance(column.dtype, pd.CategoricalDtype):
             if delimiter and column.dtype.kind == "f":  # the reader found plain decimals
                 marks.add(".")
             continue
         sample = _sample(column).astype("str")
-        if values.plain_numbers(sample, "int64") is not None:
+        if values.plain_numbers(sample, whole=True) is not None:
             continue
         text = values.as_text(sample, given.missing)
         if values.looks_like_date(text).any():
             orders |= fit if len(fit := values.day_orders(column.astype("str").str.strip())) == 1 else set()
-        elif "," in marks or "." not in marks or text.str.contains(",", regex=False).any():
+        elif "." not in marks or text.str.contains(",", regex=False).any():
             readings = _decimal_marks(text)
             if len(readings) == 1:
                 marks |= readings
@@ -108,53 +112,45 @@ def read_dates(text: pd.Series, day_first: bool | None, setting: str) -> pd.Seri
     return values.parse_dates(text, False)
 
 
-def _type_column(
-    column: pd.Series, conventions: Conventions, setting: str
-) -> tuple[pd.Series, str | None, list[str]]:
+def _plain(text: pd.Series, decimal: str | None) -> np.ndarray | None:
+    whole = values.plain_numbers(text, whole=True)
+    return values.plain_numbers(text, decimal) if whole is None else whole
+
+
+def _type_column(column: pd.Series, conventions: Conventions, setting: str) -> tuple[pd.Series, str | None, list[str]]:
     """Return the typed column, a note for the user, and the words that were read as missing."""
     if column.dtype.kind == "M":
-        return (
-            values.as_moments(
-                pd.to_datetime(column.astype(object), utc=True) if _is_arrow(column) else column
-            ),
-            None,
-            [],
-        )
+        return values.as_moments(column), None, []
     if column.dtype.kind == "m":
         return column.dt.total_seconds(), None, []
     if column.dtype.kind in "fiub":
-        plain = (
-            column.to_numpy()
-            if isinstance(column.dtype, np.dtype)
-            else column.to_numpy(float, na_value=np.nan)
-        )
+        plain = column.to_numpy(float, na_value=np.nan) if column.hasnans else column.to_numpy()
         return _numbers(plain, column, conventions), None, []
-    text = column.astype("str")
-    for dtype in ("int64",) if conventions.decimal == "," else ("int64", "float64"):
-        if (numbers := values.plain_numbers(text, dtype)) is not None:
-            return _numbers(numbers, column, conventions), None, []
-    text = values.as_text(text, conventions.missing)
-    sample = _sample(text.dropna())
-    if sample.empty:
-        return pd.Series(np.nan, index=column.index), None, []
-    if values.looks_like_date(sample).mean() > 0.5:
+    text = values.as_written(column, conventions.decimal)
+    if (numbers := _plain(text, conventions.decimal)) is None:
+        text = values.as_text(text, conventions.missing)
+        numbers = _plain(text, conventions.decimal)
+    if numbers is not None:
+        return _numbers(numbers, column, conventions), None, []
+    sample, name = _sample(text.dropna()), quote(column.name)
+    if max(values.looks_like_date(cells).mean() for cells in (sample, sample.drop_duplicates())) > 0.5:
         typed = read_dates(text, conventions.day_first, setting)
     elif _decimal_marks(sample):
-        typed = _numbers(read_numbers(text, conventions.decimal, setting), column, conventions)
+        typed = pd.Series(read_numbers(text, conventions.decimal, setting), index=column.index)
     else:
-        return text, None, []
-    words = text[typed.isna() & text.notna()]
-    if words.empty:
+        units = values.looks_like_measure(sample).mean() > 0.5 and sample.nunique() > _MOST_CODES
+        note = f"{name} has letters after its numbers: read as text." if units else None
+        return text, note, []
+    unread = typed.isna() & text.notna()
+    words = list(text[unread].unique())
+    if kind_of(typed) == "number":
+        typed = _numbers(typed.to_numpy(), column, conventions)
+    if not words:
         return typed, None, []
-    what = f"{quote(column.name)} holds {kind_of(typed)}s, but other text in {len(words):,} of its rows"
-    if len(words) > max(1, 0.05 * text.count()) and typed.nunique() <= _MOST_CODES:
-        return text, f"{what}: read as categories", []
-    first = int((typed.isna() & text.notna()).argmax()) + 1
-    return typed, f"{what} (first in row {first:,}): read as missing", list(words.unique())
-
-
-def _is_arrow(column: pd.Series) -> bool:
-    return isinstance(column.dtype, pd.ArrowDtype)
+    what = f"{name} holds {kind_of(typed)}s, but other text in {unread.sum():,} of its rows"
+    if unread.sum() > max(1, 0.05 * text.count()) and (typed.nunique() <= _MOST_CODES or len(words) > _MOST_CODES):
+        return values.as_text(column, conventions.missing), f"{what}: read as categories.", []
+    return typed, f"{what} (first in row {unread.argmax() + 1:,}): read as missing.", words
 
 
 def _numbers(numbers: np.ndarray, like: pd.Series, conventions: Conventions) -> pd.Series:
@@ -166,14 +162,14 @@ def type_columns(
 ) -> tuple[pd.DataFrame, dict[str, str]]:
     """Return the typed table, with its conventions attached, and notes by column.
 
-    ``text`` names columns that stay text. ``setting`` is what messages put before an option's name.
+    ``text`` names columns that stay text, as categoricals do. Messages put ``setting`` before an option.
     """
     frame = frame.set_axis(unique_names(frame.columns), axis=1)
     frame.attrs = {}
     conventions = find_conventions(frame.drop(columns=list(text)), given, delimiter, setting)
     typed, notes, strays = {}, {}, set(given.strays)
     for name, column in frame.items():
-        if name in text:
+        if name in text or isinstance(column.dtype, pd.CategoricalDtype):
             typed[name] = values.as_text(column, given.missing)
             continue
         typed[name], note, words = _type_column(column, conventions, setting)

@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 from pyarrow import compute as pc
 from pyarrow import csv as arrow_csv
@@ -18,12 +17,15 @@ from pyarrow import csv as arrow_csv
 from qsift.config.dataset import ReadOptions
 from qsift.data import values
 from qsift.data.layout import TOP_ROWS, find_layout
+from qsift.data.limits import check_size
 from qsift.data.names import quote
 from qsift.errors import QsiftError
 
 _HEAD_BYTES = 1 << 21
 _BLOCK_BYTES = 1 << 22
 _COMPRESSIONS = {b"\x1f\x8b": "gzip", b"BZh9": "bz2", b"\x28\xb5\x2f\xfd": "zstd"}
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+_DECIMAL = re.compile(r"-?(0\.\d+|\d*\.(\d{1,2}|\d{4,}))")
 _TEXT = pa.large_string()
 
 
@@ -44,6 +46,7 @@ class DelimitedFile:
         top = list(found)
         if not top:
             raise QsiftError(f"{self._name} is empty. Export it again.")
+        check_size(path.name, 0, len(top[-1][0]))
         layout = find_layout([self._trimmed(row) for row, _ in top], options)
         self.names = layout.names
         self.notes += layout.notes
@@ -71,17 +74,12 @@ class DelimitedFile:
         while not whole and end and head[end] >= 0x80:  # cut between two characters
             end -= 2
         if encoding is None:
-            match = from_bytes(
-                head[:end],
-                cp_isolation=["utf_8", "utf_16", "cp1252"],
-                threshold=100,
-                preemptive_behaviour=False,
-            ).best()
-            encoding = match.encoding if match else "utf_8"
+            # The library's own ranking would take some valid UTF-8 for cp1252.
+            matches = from_bytes(head[:end], cp_isolation=_ENCODINGS, threshold=100, preemptive_behaviour=False)
+            fitting = [name for match in matches for name in match.could_be_from_charset]
+            encoding = min(fitting, key=_ENCODINGS.index, default="utf_8")
             if encoding == "cp1252":
-                self.notes.append(
-                    f"The file is not UTF-8; read as cp1252 (set {self._setting}encoding if wrong)."
-                )
+                self.notes.append(f"The file is not UTF-8; read as cp1252 (set {self._setting}encoding if wrong).")
         self._encoding = "utf-8-sig" if encoding in ("utf_8", "utf-8") else encoding
         with self._decoding():
             lines = io.StringIO(head[:end].decode(self._encoding), newline="").readlines()
@@ -113,8 +111,8 @@ class DelimitedFile:
             yield
         except UnicodeError:
             raise QsiftError(
-                f"{self._name} is not {self._encoding.removesuffix('-sig')} text. Set {self._setting}encoding, "
-                "such as cp1252 or gbk, or export it again as UTF-8."
+                f"{self._name} is not {self._encoding.removesuffix('-sig')} text. Set "
+                f"{self._setting}encoding, such as cp1252 or gbk, or export it again as UTF-8."
             ) from None
 
     def _arrow_options(self, types: dict[str, pa.DataType]) -> dict[str, Any]:
@@ -168,37 +166,33 @@ class DelimitedFile:
                     yield row[:width]
                 elif "".join(row).strip():
                     raise QsiftError(
-                        f"{self._name}, line {line:,}: {len(row)} values where the table has {width}. Correct or "
-                        f"remove the line, or set {self._setting}delimiter or {self._setting}skip_rows."
+                        f"{self._name}, line {line:,}: the table has {width} columns, but this line has "
+                        f"{len(row)}. Correct or remove it, or set {self._setting}delimiter or "
+                        f"{self._setting}skip_rows."
                     )
                 line = self._skip + reader.line_num + 1
 
     def _checked(self, table: pa.Table) -> pa.Table:
         """Refuse a value that has swallowed whole rows, as it does after a quote that is never closed."""
-        mark = re.escape(self.delimiter)
-        row = rf"[^{mark}\r\n]*(?:{mark}[^{mark}\r\n]*){{{min(len(self.names) - 1, 900)}}}"
-        for name, column in zip(self.names, table.columns, strict=True):
-            if column.type != _TEXT or len(self.names) == 1 or not any(map(_has_line_end, column.chunks)):
+        mark, last = re.escape(self.delimiter), len(self.names) - 1
+        for position, column in enumerate(table.columns):
+            if column.type != _TEXT or not 0 < last < 1000 or not any(map(_has_line_end, column.chunks)):
                 continue
-            swallowed = column.filter(
-                pc.match_substring_regex(column, rf"[\r\n]{row}[\r\n]+(?:{row}[\r\n]|$)")
-            )
+            rest, row = (rf"(?:[^{mark}\r\n]*{mark}){{{count}}}[^{mark}\r\n]*" for count in (last - position, last))
+            swallowed = column.filter(pc.match_substring_regex(column, rf"^{rest}[\r\n]+{row}[\r\n]"))
             if len(swallowed):
                 raise QsiftError(
-                    f"{self._name}, column {quote(name)}: the quote before {quote(swallowed[0].as_py().splitlines()[0])} "
-                    "is not closed, and takes in the rows below. Close or remove it."
+                    f"{self._name}, column {quote(self.names[position])}: the quote before "
+                    f"{quote(swallowed[0].as_py().splitlines()[0])} is not closed, and takes in the rows "
+                    "below. Close or remove it."
                 )
         return table
 
 
 def _shows_point(cells: tuple[str, ...]) -> bool:
     """Whether these are plain numbers, one of them with a point that cannot part thousands."""
-    return any(re.fullmatch(r"-?\d*\.(\d{1,2}|\d{4,})", cell) for cell in cells) and (
-        values.plain_numbers(
-            pd.Series([cell for cell in cells if cell.lower() not in values.MISSING], dtype="str")
-        )
-        is not None
-    )
+    filled = [cell for cell in cells if cell.lower() not in values.MISSING]
+    return any(map(_DECIMAL.fullmatch, filled)) and values.plain_numbers(filled) is not None
 
 
 def _has_line_end(cells: pa.Array) -> bool:

@@ -1,5 +1,6 @@
 """Turn a user's columns into one finite number each, the same way in training and in a saved model."""
 
+import warnings
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, fields
 from typing import Any
@@ -84,31 +85,24 @@ class TableEncoder:
         """Read by the conventions that the rows' own file shows, else by the training file's."""
         fitted = self._conventions
         missing, decimal = fitted.missing + own.missing, own.decimal or fitted.decimal
-        if (
-            column.kind == "date"
-            and isinstance(raw.dtype, np.dtype | pd.DatetimeTZDtype)
-            and raw.dtype.kind == "M"
-        ):
+        if column.kind == "date" and raw.dtype.kind == "M":
             return values.as_days(raw)
-        if column.kind == "number" and raw.dtype.kind == "m":
-            return raw.dt.total_seconds().to_numpy(float)
-        if column.kind == "number" and raw.dtype == object:  # floats among the text keep their point
-            raw = raw.map(
-                lambda cell: (
-                    repr(float(cell)).replace(".", decimal or ".") if isinstance(cell, float) else cell
-                )
-            )
-        if column.kind == "number" and decimal != ",":
-            if (plain := values.plain_numbers(raw.astype("str"))) is not None:
+        if column.kind == "number":
+            if raw.dtype.kind == "m":
+                return raw.dt.total_seconds().to_numpy(float)
+            raw = values.as_written(raw, decimal)
+            if (plain := values.plain_numbers(raw, decimal)) is not None:
                 return values.without_sentinels(plain, missing)
         text = values.as_text(raw, missing)
+        day_first = fitted.day_first if own.day_first is None else own.day_first
         if column.kind == "text":
             _refuse_gaps(column, text.isna().to_numpy(), raw.index)
             return look_up(text, column.digests, column.numbers, column.fill)
         if column.kind == "number":
             numbers = read_numbers(text, decimal, "read.")
+        elif day_first is not None and "qsift" in raw.attrs:  # a file's later chunk may not change the order
+            numbers = values.as_days(values.parse_dates(text, day_first))
         else:
-            day_first = fitted.day_first if own.day_first is None else own.day_first
             numbers = values.as_days(read_dates(text, day_first, "read."))
         for row in np.flatnonzero(np.isnan(numbers) & text.notna().to_numpy()).tolist():
             if digest(value_key(text.iloc[row])) not in fitted.strays:
@@ -141,9 +135,7 @@ class TableEncoder:
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> "TableEncoder":
-        return cls(
-            [_Column(**column) for column in state["columns"]], Conventions.from_state(state["conventions"])
-        )
+        return cls([_Column(**column) for column in state["columns"]], Conventions.from_state(state["conventions"]))
 
 
 _UNUSED = {"number": ("digests", "numbers"), "date": ("digests", "numbers"), "text": ("low", "high")}
@@ -195,18 +187,17 @@ def fit_encoder(
     """
     frame = pd.DataFrame(frame) if not isinstance(frame, pd.DataFrame) else frame
     if frame.empty:
-        raise QsiftError(
-            f"a table of shape {frame.shape} has nothing to learn from. Give it rows and columns."
-        )
+        raise QsiftError(f"a table of shape {frame.shape} has nothing to learn from. Give it rows and columns.")
     conventions = Conventions.of(frame)
     # A table from qsift's reader keeps its types, even where these rows alone would suggest others.
     plain = [dtype.kind in "fiub" and isinstance(dtype, np.dtype) for dtype in frame.dtypes]
     names = unique_names(frame.columns)
     if not all(plain):
-        typed = frame.attrs.get("qsift_text", ())
-        frame, _ = type_columns(
-            frame, conventions, [name for name in names if name in typed], "read_table's "
-        )
+        settled = frame.attrs.get("qsift_text", ())
+        text = [name for name, dtype in zip(names, frame.dtypes, strict=True) if name in settled and dtype == "str"]
+        frame, notes = type_columns(frame, conventions, text, "read_table's ")
+        for note in notes.values():
+            warnings.warn(note, stacklevel=2)
         conventions = Conventions.of(frame)
     gaps = set(may_be_missing if may_be_missing is not None else ())
     matrix = np.empty(frame.shape, order="F")
@@ -221,7 +212,5 @@ def fit_encoder(
             labels = np.asarray(labels, dtype=bool)
             folds = draw_folds(labels, seed)
         digests, numbers, unseen, matrix[:, i] = fit_categories(raw, labels, folds)
-        columns.append(
-            _Column(name, kind, name in gaps or raw.hasnans, unseen, digests=digests, numbers=numbers)
-        )
+        columns.append(_Column(name, kind, name in gaps or raw.hasnans, unseen, digests=digests, numbers=numbers))
     return TableEncoder(columns, conventions), matrix

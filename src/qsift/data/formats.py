@@ -5,6 +5,7 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import islice
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -24,8 +25,10 @@ class TableFile(Protocol):
 
     names: list[str]
     rows: int
-    delimiter: str | None
     notes: list[str]
+
+    @property
+    def delimiter(self) -> str | None: ...
 
     def read(self, text: list[str], decimal: str | None) -> pa.Table: ...
 
@@ -52,9 +55,7 @@ def reading(path: Path, *faults: type[Exception]) -> Iterator[None]:
         *faults,
     ) as error:
         reason = " ".join(str(getattr(error, "strerror", None) or error).split())[:200].rstrip(".")
-        raise QsiftError(
-            f"cannot read {quote(path.name)} ({reason}). Check the file, or export it again."
-        ) from None
+        raise QsiftError(f"cannot read {quote(path.name)} ({reason}). Check the file, or export it again.") from None
 
 
 class ParquetTable:
@@ -94,37 +95,31 @@ class Sheet:
 
         with reading(path, CalamineError), path.open("rb") as file:
             book = CalamineWorkbook.from_filelike(file)
-            wanted = [
-                name
-                for name in book.sheet_names
-                if options.sheet is None or fold(name) == fold(options.sheet)
-            ]
+            wanted = [name for name in book.sheet_names if options.sheet is None or fold(name) == fold(options.sheet)]
             if not wanted:
                 raise QsiftError(
                     f"{setting}sheet: no sheet {quote(options.sheet)} in {quote(path.name)}. "
                     f"It has {listing(book.sheet_names)}."
                 )
-            sheets = [book.get_sheet_by_name(name) for name in wanted]
+            sheets = [book.get_sheet_by_name(name, load_merged_cells=False) for name in wanted]
         sheet = max(sheets, key=lambda sheet: sheet.height * sheet.width)
         check_size(path.name, sheet.height, sheet.width)
         grid = sheet.to_python(skip_empty_area=False)[options.skip_rows or 0 :] if sheet.height else []
-        rows = [row for row in grid if any(cell != "" and str(cell).strip() for cell in row)]
-        if not rows:
+        filled = (number for number, row in enumerate(grid) if any(str(cell).strip() for cell in row))
+        top = list(islice(filled, TOP_ROWS))
+        if not top:
             raise QsiftError(f"{quote(path.name)} is empty. Export it again.")
-        layout = find_layout([[_cell_text(cell) for cell in row] for row in rows[:TOP_ROWS]], options)
+        layout = find_layout([[_cell_text(cell) for cell in grid[number]] for number in top], options)
+        rows = grid[top[layout.start] :] if layout.start < len(top) else []
         self.names, self.notes, self.rows = layout.names, layout.notes, len(rows)
         if sum(bool(sheet.height) for sheet in sheets) > 1:
-            self.notes.append(
-                f"Read the largest sheet, {quote(sheet.name)} (set {setting}sheet for another)."
-            )
-        self._columns = list(zip(*rows[layout.start :], strict=True)) or [()] * len(self.names)
+            self.notes.append(f"Read the largest sheet, {quote(sheet.name)} (set {setting}sheet for another).")
+        self._columns = list(zip(*rows, strict=True)) or [()] * len(self.names)
 
     def read(self, text: list[str], decimal: str | None) -> pa.Table:
         arrays = []
         for cells in self._columns:
-            if all(type(cell) is float or cell == "" for cell in cells) and any(
-                cell and cell % 1 for cell in cells
-            ):
+            if all(type(cell) is float or cell == "" for cell in cells) and any(cell and cell % 1 for cell in cells):
                 arrays.append(pa.array([None if cell == "" else cell for cell in cells], pa.float64()))
             else:
                 arrays.append(pa.array(map(_cell_text, cells), pa.large_string()))

@@ -17,9 +17,7 @@ from qsift.data.values import as_text
 from qsift.errors import QsiftError
 
 
-def _choose_classes(
-    config: ImagesConfig, codes: np.ndarray, classes: list[str]
-) -> tuple[list[int], list[int]]:
+def _choose_classes(config: ImagesConfig, codes: np.ndarray, classes: list[str]) -> tuple[list[int], list[int]]:
     """Return the normal and the anomalous classes."""
     counts = np.bincount(codes[codes >= 0], minlength=len(classes))
     named = config.anomalous not in (("rest",), ())
@@ -57,26 +55,23 @@ def build_images(config: ImagesConfig, path: Path) -> Dataset:
         chosen = np.isin(codes, normal + anomalous)
         if (codes < 0).any():
             notes.append(f"Images without a class dropped: {np.count_nonzero(codes < 0):,}.")
-        report = {
-            "normal": sorted(classes[i] for i in normal),
-            "anomalous": sorted(classes[i] for i in anomalous),
-        }
+        normal_names, anomalous_names = (sorted(classes[i] for i in side) for side in (normal, anomalous))
+        report = {"normal": normal_names, "anomalous": anomalous_names}
         if anomalous:
             labels = np.isin(codes[chosen], anomalous)
-            positive = f"class {listing(sorted(classes[i] for i in anomalous), 9)} against normal {listing(sorted(classes[i] for i in normal), 9)}"
+            rest = len(anomalous) > 1 and len(normal + anomalous) == len(classes)
+            positive = f"any class but {listing(normal_names)}" if rest else f"class {listing(anomalous_names)}"
     elif config.normal:
         raise QsiftError(
-            f"dataset.normal: {listing(config.normal)} is set, but the images have no classes. Set it to null, "
-            "or name them with dataset.label."
+            f"dataset.normal: {listing(config.normal)} is set, but the images have no classes. Set it to "
+            "null, or name them with dataset.label."
         )
     pixels = np.empty((np.count_nonzero(chosen), config.size[0] * config.size[1]), order="F")
     encoder, read, written = None, 0, 0
     for stack in source.stacks():
         encoder = encoder or ImageEncoder(config.size, image_shape(stack), config.antialias)
         wanted = chosen[read : read + len(stack)]
-        rows = replace(encoder, source_shape=image_shape(stack)).transform(
-            stack[wanted], read + np.flatnonzero(wanted)
-        )
+        rows = replace(encoder, source_shape=image_shape(stack)).transform(stack[wanted], read + np.flatnonzero(wanted))
         pixels[written : written + len(rows)] = rows
         read, written = read + len(stack), written + len(rows)
     assert encoder is not None  # an ImageSet is never empty

@@ -21,6 +21,7 @@ from qsift.errors import QsiftError
 _ARRAYS = (".npy", ".npz")
 _PICTURES = (".png", ".jpg", ".jpeg", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".pgm", ".ppm")
 _BLOCK_BYTES = 1 << 23
+_CLASSES = re.compile(r"label|class|target|(?<![a-z])y|^arr_1$", re.IGNORECASE)
 _PARTS = ("train", "val", "test")
 
 
@@ -52,7 +53,7 @@ def _held_out(parts: np.ndarray) -> np.ndarray | None:
 
 @contextmanager
 def _open_array(path: Path, key: str) -> Iterator[tuple[IO[bytes], tuple[int, ...], bool, np.dtype]]:
-    """Yield a stream at the array's first value, its shape, whether it is in Fortran order, and its type."""
+    """Yield a stream at the array's first value, with its shape, order (true for Fortran's) and type."""
     with zipfile.ZipFile(path).open(key + ".npy") if key else path.open("rb") as stream:
         old = np.lib.format.read_magic(stream) == (1, 0)
         yield (
@@ -65,8 +66,8 @@ def _load(path: Path, key: str) -> np.ndarray:
     with reading(path), _open_array(path, key) as (stream, _, _, dtype):
         if dtype.hasobject:
             raise QsiftError(
-                f"{quote(key or path.name)} holds pickled objects, which are never loaded. Save it as numbers "
-                "or with .astype(str)."
+                f"{quote(key or path.name)} holds pickled objects, which are never loaded. Save it as "
+                "numbers, or with .astype(str)."
             )
         stream.seek(0)
         return np.lib.format.read_array(stream)
@@ -95,23 +96,20 @@ def _as_classes(array: np.ndarray) -> np.ndarray:
     return array.astype(str) if array.dtype.kind == "S" else array
 
 
-def _label_key(
-    path: Path, key: str, shapes: dict[str, tuple[int, ...]], count: int, label: str | None
-) -> str | None:
+def _label_key(path: Path, key: str, shapes: dict[str, tuple[int, ...]], count: int, label: str | None) -> str | None:
     """Find the array of classes that goes with the images in ``key``: as long, and of the same part."""
-    fitting = [
-        name
-        for name, shape in shapes.items()
-        if shape[:1] == (count,) and len(shape) <= 2 and _part(name) == _part(key)
-    ]
-    usual = [name for name in fitting if re.search(r"label|class|target|(?<![a-z])y|^arr_1$", name.lower())]
-    found = [name for name in fitting if name == label or (_part(name) and label in name)] if label else usual
+    related = [name for name, shape in shapes.items() if len(shape) in (1, 2) and _part(name) == _part(key)]
+    fitting = [name for name in related if shapes[name][0] == count]
+    if label:
+        found = [name for name in fitting if name == label or (_part(name) and label in name)]
+    else:
+        found = [name for name in fitting if _CLASSES.search(name)]
     if len(found) == 1:
         return found[0]
-    if label or fitting:
+    if label or fitting or any(map(_CLASSES.search, related)):
         raise QsiftError(
-            f"dataset.label: say which array of {quote(path.name)} holds the {count:,} classes of {quote(key)}. "
-            f"It has {listing(shapes) or 'no other'}."
+            f"dataset.label: say which array of {quote(path.name)} holds the {count:,} classes of "
+            f"{quote(key)}. It has {listing(shapes) or 'no other'}."
         )
     return None
 
@@ -125,9 +123,7 @@ def _open_arrays(path: Path, label: str | None, labelled: bool) -> ImageSet:
     for key in keys:
         with _open_array(path, key) as (_, shapes[key], _, dtype):
             numeric += [key] if dtype.kind in "fiub" and all(shapes[key]) else []
-    flat = [
-        key for key in numeric if len(shapes[key]) == 2 and key != label and not re.search("label|^y", key)
-    ]
+    flat = [key for key in numeric if len(shapes[key]) == 2 and key != label and not _CLASSES.search(key)]
     images = [key for key in numeric if len(shapes[key]) in (3, 4)] or flat
     parts = [_part(key) for key in images]
     if not images or len(set(parts)) < len(parts):
@@ -215,9 +211,7 @@ def open_images(path: Path, label: str | None = None, labelled: bool = True) -> 
         if path.suffix.lower() in _PICTURES:
             return ImageSet(1, partial(_picture_stacks, [path]), names=[path.name])
         if path.suffix.lower() not in _ARRAYS and path.exists():
-            raise QsiftError(
-                f"{quote(path.name)} is not a .npy or .npz file or a folder. For a table, use dataset=table."
-            )
+            raise QsiftError(f"{quote(path.name)} is no .npy, .npz or folder. Tables need dataset=table.")
         return _open_arrays(path, label, labelled)
 
 
@@ -226,7 +220,7 @@ def image_shape(stack: np.ndarray) -> tuple[int, int]:
     side = isqrt(stack.shape[1])
     if stack.ndim > 3 or (stack.ndim == 2 and side * side != stack.shape[1]):
         raise QsiftError(
-            f"dataset.path: images of shape {stack.shape[1:]} are neither grey, colour nor flattened squares. "
+            f"dataset.path: images of shape {stack.shape[1:]} are not grey, colour or flattened squares. "
             "Reshape them to (n, height, width)."
         )
     return (side, side) if stack.ndim == 2 else stack.shape[1:]

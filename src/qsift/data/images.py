@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from math import isqrt
 from typing import Any
 
 import numpy as np
@@ -55,13 +54,11 @@ class ImageEncoder:
         """Return (n, h * w) float64 rows.
 
         Takes a stack of grey or colour images of any size, a list of images of several sizes, or flat rows.
-        Flat rows are of the source size, of the resized size, or square. ``positions`` are the images'
+        Flat rows are of the source size or of the resized size. ``positions`` are the images'
         places in their file, from 0, for messages.
         """
         if isinstance(images, list | tuple) and len({np.shape(image) for image in images}) > 1:
-            return np.concatenate(
-                [self.transform(np.asarray(image)[None], [i]) for i, image in enumerate(images)]
-            )
+            return np.concatenate([self.transform(np.asarray(image)[None], [i]) for i, image in enumerate(images)])
         stack = self._stack(images)
         count, height, width = stack.shape
         down = _weights(height, self.shape[0], self.antialias)
@@ -92,9 +89,8 @@ class ImageEncoder:
         except (TypeError, ValueError) as error:
             raise QsiftError(f"images: pixels must be numbers ({error}). Pass the pixels alone.") from None
         if array.ndim == 2:
-            side = isqrt(array.shape[1])
-            for shape in (self.source_shape, self.shape, (side, side)):
-                if 0 < shape[0] * shape[1] == array.shape[1]:
+            for shape in (self.source_shape, self.shape):
+                if shape[0] * shape[1] == array.shape[1]:
                     return array.reshape(len(array), *shape)
             if array.shape == self.source_shape:
                 return array[None]

@@ -20,7 +20,7 @@ _NEGATIVE = re.compile(
 
 
 def class_codes(labels: pd.Series) -> tuple[np.ndarray, list[str]]:
-    """Return each row's class, -1 if it has none, and the classes as first spelt. Case and spaces are folded."""
+    """Return each row's class (-1 for none) and the classes as first spelt, case and spaces aside."""
     codes, words = pd.factorize(labels)
     merged, _ = pd.factorize(np.array([value_key(word) for word in words], dtype=object))
     first = np.unique(merged, return_index=True)[1]
@@ -89,7 +89,7 @@ def binary_labels(
     else:
         raise QsiftError(
             f"dataset.positive: {quote(column)} has the classes {describe_classes(classes, counts)}. "
-            f"Say which marks a positive row, as in dataset.positive={quote(classes[counts.argmin()])}."
+            f"Say which marks a positive row, as in dataset.positive={quote(classes[int(counts.argmin())])}."
         )
     labels = np.isin(codes, chosen)
     if labels.all():

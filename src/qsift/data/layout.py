@@ -32,34 +32,39 @@ def _classify(rows: list[list[str]], width: int) -> tuple[np.ndarray, np.ndarray
     return cells, text.notna().to_numpy()[codes].reshape(cells.shape), valued[codes].reshape(cells.shape)
 
 
+def _counts_up(cells: list[str]) -> bool:
+    """Whether these numbers are names after all: pandas' default ones, or years."""
+    first = int(cells[0]) if len(cells) > 2 and cells[0].isdecimal() else -1
+    return (first == 0 or 1900 < first < 2100) and cells == [str(first + step) for step in range(len(cells))]
+
+
 def _find_header(rows: list[list[str]], width: int) -> tuple[int | None, int]:
     """Return the header's position, if there is one, and the position of the first row of data.
 
     Data begins with the first row that has values, not words, where the later rows have them. The header
-    is the row above it with the most names, if they cover half of the columns: titles are sparser.
+    is the row above it with the most names, if they cover half of the columns: titles are sparser. A row of
+    units may follow it.
     """
     cells, filled, valued = _classify(rows, width)
     late = slice(len(rows) // 2, None)
     typed = 2 * valued[late].sum(axis=0) > filled[late].sum(axis=0)
     words = filled & ~valued
     used = max(1, np.count_nonzero(filled[late].any(axis=0)))
-    whole = np.array([len(row) >= width for row in rows]) & (2 * filled.sum(axis=1) > used)
-    data = whole & ~words[:, typed].any(axis=1)
+    full = np.array([len(row) >= width for row in rows])
+    data = full & (2 * filled.sum(axis=1) > used) & ~words[:, typed].any(axis=1)
     start = int(data.argmax()) if data.any() else len(rows)
     if typed.any():
         names = [len(set(cells[row, words[row]])) for row in range(start)]
-        candidates = [
-            row
-            for row in range(start)
-            if 2 * filled[row].sum() > used or len(rows[row]) == width == names[row]
-        ]
+        candidates = [row for row in range(start) if 2 * filled[row].sum() > used]
         if candidates:
             header = max(candidates, key=lambda row: names[row])
-            return header, header + 1
-        counted = [cell for cell in cells[min(start, len(rows) - 1)] if cell]
-        if width > 2 and counted == [str(number) for number in range(len(counted))]:  # pandas' default names
+            below = header + 1
+            units = below + 1 == start < len(rows) and typed.sum() > 1 and not valued[below].any()
+            units = units and not ((cells[start:] == cells[below]) & filled[below]).any()
+            return header, start if units else below
+        if data.any() and _counts_up(list(cells[start, valued[start]])):
             return start, start + 1
-        return None, start if data.any() else 0
+        return None, int((full & valued.any(axis=1)).argmax())
     # With text alone, names show by not coming up again in their columns.
     start = start if data.any() else 0
     repeated = (cells[start + 1 :] == cells[start]).any(axis=0) & filled[start]
@@ -73,7 +78,7 @@ def find_layout(rows: list[list[str]], options: ReadOptions) -> Layout:
     header, start = _find_header(rows, width)
     top = start if header is None else header
     if options.skip_rows is not None:
-        header, top = (0 if start else None), 0
+        header, top, start = (0 if start else None), 0, start if header == 0 else 1
     if options.header is not None:
         header = top if options.header else None
     notes = [f"Skipped {top} row{'s' * (top > 1)} of text above the table."] if top else []
@@ -81,10 +86,14 @@ def find_layout(rows: list[list[str]], options: ReadOptions) -> Layout:
         if options.header is None:
             notes.append(f"The file has no header, so its columns are named column0 to column{width - 1}.")
         return Layout(unique_names([""] * width), top, notes)
+    if start == header + 2:
+        notes.append("Skipped the row of units below the header.")
+    else:
+        start = header + 1
     names = rows[header]
     if len(names) == width - 1:  # a separator ends each row, or R wrote row names
         spare = not any(row[-1].strip() for row in rows[header + 1 :])
         names = [*names, ""] if spare else ["", *names]
     while len(names) > width and not names[-1].strip():
         names = names[:-1]
-    return Layout(unique_names(names), header + 1, notes)
+    return Layout(unique_names(names), start, notes)

@@ -14,9 +14,7 @@ _BYTES_PER_CELL = 16
 def check_size(name: str, rows: int, columns: int) -> None:
     """Refuse a table, known by its header or estimated from its first rows, before it is read."""
     if columns > MAX_COLUMNS:
-        raise QsiftError(
-            f"{quote(name)} has {columns:,} columns, and the limit is {MAX_COLUMNS:,}. Remove some."
-        )
+        raise QsiftError(f"{quote(name)} has {columns:,} columns, and the limit is {MAX_COLUMNS:,}. Remove some.")
     most = min(MAX_CELLS, psutil.virtual_memory().total // _BYTES_PER_CELL)
     if rows * columns > most:
         why = "the limit is" if most == MAX_CELLS else "this machine's memory holds"

@@ -46,9 +46,7 @@ def unique_names(header: Iterable[object]) -> list[str]:
     taken, seen = set(names), set()
     for position, name in enumerate(names):
         if name in seen:
-            names[position] = next(
-                new for n in range(1, len(names) + 1) if (new := f"{name}.{n}") not in taken
-            )
+            names[position] = next(new for n in range(1, len(names) + 1) if (new := f"{name}.{n}") not in taken)
             taken.add(names[position])
         seen.add(name)
     return names
@@ -66,7 +64,5 @@ def locate(wanted: Sequence[str], columns: Sequence[str], setting: str, where: s
     absent = [name for name, found in zip(wanted, matches, strict=True) if len(found) != 1]
     if absent:
         hint = did_you_mean(absent[0], [name for name in columns if name not in wanted])
-        raise QsiftError(
-            f"{setting}: no column {listing(absent)} in {where}.{hint or f' It has {listing(columns)}.'}"
-        )
+        raise QsiftError(f"{setting}: no column {listing(absent)} in {where}.{hint or f' It has {listing(columns)}.'}")
     return [found[0] for found in matches]

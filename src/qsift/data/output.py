@@ -25,7 +25,7 @@ def writing(target: Path) -> Iterator[Path]:
             yield scratch
     except OSError as error:
         raise QsiftError(
-            f"output: cannot write {target} ({error.strerror or error}). Free some space or choose another path."
+            f"output: cannot write {target} ({error.strerror or error}). Free space or choose another path."
         ) from None
 
 
@@ -59,9 +59,7 @@ def write_chunks(path: Path, chunks: Iterable[pd.DataFrame]) -> int:
                 table = pa.table([_as_text(column) for column in table.columns], names)
             if writer is None:
                 schema = table.schema
-                sink = stack.enter_context(
-                    pa.output_stream(scratch, "gzip" if name.endswith(".gz") else None)
-                )
+                sink = stack.enter_context(pa.output_stream(scratch, "gzip" if name.endswith(".gz") else None))
                 options = csv.WriteOptions(delimiter="\t" if ".tsv" in name[-7:] else ",")
                 writer = stack.enter_context(
                     parquet.ParquetWriter(sink, schema)

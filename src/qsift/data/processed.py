@@ -34,9 +34,7 @@ def write_processed(dataset: Dataset, key: str, target: Path) -> None:
         "names": list(dataset.features.columns),
         "attrs": dataset.features.attrs,
         "images": dataset.images and dataset.images.to_state(),
-    } | {
-        name: getattr(dataset, name) for name in ("feature_ids", "prevalence", "positive", "report", "notes")
-    }
+    } | {name: getattr(dataset, name) for name in ("feature_ids", "prevalence", "positive", "report", "notes")}
     table = pa.table(arrays, metadata={"qsift": json.dumps(about)})
     with (
         atomic_path(target) as scratch,
@@ -47,7 +45,7 @@ def write_processed(dataset: Dataset, key: str, target: Path) -> None:
 
 
 def key_of(path: Path) -> str | None:
-    """Return the key that a processed file was built for; None if it is absent, cut short or another format."""
+    """Return the key that a processed file was built for; None if it is absent, cut short or outdated."""
     try:
         with pa.OSFile(str(path)) as file:
             about = json.loads(pa.ipc.open_file(file).schema.metadata[b"qsift"])

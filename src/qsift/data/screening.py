@@ -17,11 +17,12 @@ _PER_CLASS = 2_000
 
 _ID = re.compile(r"(.* )?(ids?|uu?id|guid|identifier|iban)( \d)?|id [a-z].*|unnamed 0|index level \d")
 _MAYBE_ID = re.compile(
-    r"(.* )?(no|nr|num|number|key|ref|reference|code|index|idx|row|serial|account|phone)|.*id"
+    r"(.* )?(no|nr|num|number|key|ref|reference|code|index|idx|row|serial|account|phone)"
+    r"|.*(?<!pa)(?<!val)(?<!b)(?<!gr)id"
 )
 _MEASURE = re.compile(
-    r"time|date|stamp|epoch|second|\b(ts|dt|at|ms|step|day|days|year|age)\b|amount|amt|balance|price|cost"
-    r"|income|salary|value|total|count\b|size|bytes|length|duration|revenue|score|cents"
+    r"time|(?<!candi)date|stamp|epoch|second|\b(ts|dt|at|ms|step|day|days|year|age)\b|amount|amt|balance|price|cost"
+    r"|income|salary|value|total|\bcount\b|size|bytes|length|duration|revenue|score|cents"
 )
 
 
@@ -39,12 +40,10 @@ def identifier_reason(name: str, column: pd.Series) -> str | None:
 
     Dates and fractions never do. Whole numbers do only when nearly all differ, and they count up, fill a
     range, are all equally long or have a name such as ``PolicyNumber``. A name such as ``Time`` or
-    ``Amount`` clears them.
+    ``Amount`` clears all but an exact count.
     """
     kind = kind_of(column)
-    if kind == "date" or (
-        kind == "number" and (np.nan_to_num(column.to_numpy()[:1000].astype(float)) % 1).any()
-    ):
+    if kind == "date" or (kind == "number" and (np.nan_to_num(column.to_numpy()[:1000].astype(float)) % 1).any()):
         return None
     known = column.dropna()
     distinct = known.nunique()
@@ -60,13 +59,13 @@ def identifier_reason(name: str, column: pd.Series) -> str | None:
     if not np.isfinite(numbers).all() or (numbers % 1).any():
         return None
     low, high, steps = numbers.min(), numbers.max(), np.diff(numbers)
+    if (steps == 1).all():
+        return "row number"
     if _MEASURE.search(_words(name)):
         return None
     if high - low < 1.1 * distinct or (steps >= 0).all() or (steps <= 0).all():
         return "row number"
-    equally_long = (
-        low >= 10**5 and int(np.log10(low)) == int(np.log10(high)) and distinct >= 0.99 * len(known)
-    )
+    equally_long = low >= 10**5 and int(np.log10(low)) == int(np.log10(high)) and distinct >= 0.99 * len(known)
     return "identifier" if equally_long or named_like_identifier(name) else None
 
 

@@ -76,7 +76,7 @@ def download(remote: Download) -> Path:
                 else "its SHA-256 is not the expected one"
             )
             raise QsiftError(
-                f"cannot download {remote.url} ({reason}). Try again, or fetch it yourself and set dataset.path."
+                f"cannot download {remote.url} ({reason}). Try again, or set dataset.path to your copy."
             ) from None
     return target
 
@@ -89,7 +89,5 @@ def find_source(config: DatasetConfig) -> Path:
         hint = did_you_mean(path.name, [near.name for near in path.parent.glob("*")]) or " Check the path."
         raise QsiftError(f"dataset.path: there is no file {path.absolute()}.{hint}")
     if not (path.is_file() or (path.is_dir() and config.kind == "images")):
-        raise QsiftError(
-            f"dataset.path: {path} is not a file. Name one; for a folder of pictures, use dataset=images."
-        )
+        raise QsiftError(f"dataset.path: {path} is not a file. Name one; for a folder of pictures, use dataset=images.")
     return path

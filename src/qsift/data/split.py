@@ -70,19 +70,17 @@ def _join(first: np.ndarray, second: np.ndarray) -> np.ndarray:
 def _cut(sizes: np.ndarray, validation: float, test: float, least: int = 1) -> np.ndarray:
     """Give the last of these groups to the test part and those before them to validation.
 
-    The amounts are in rows; a group goes where its middle lies. Given enough groups, each part gets ``least``.
+    The amounts are in rows; a group goes where its middle lies. If it can, each part gets ``least`` groups.
     """
     from_end = np.cumsum(sizes[::-1]) - sizes[::-1] / 2
     least = min(least, len(sizes) // 3)
     tested = np.clip(np.searchsorted(from_end, test), least, len(sizes) - 2 * least) if test > 0 else 0
     taken = sizes[len(sizes) - tested :].sum()
     held = np.clip(np.searchsorted(from_end, taken + validation), tested + least, len(sizes) - least)
-    return np.repeat([_TRAIN, _VALIDATION, _TEST], [len(sizes) - held, held - tested, tested])
+    return np.repeat([_TRAIN, _VALIDATION, _TEST], np.array([len(sizes) - held, held - tested, tested]))
 
 
-def _stratified(
-    groups: np.ndarray, labels: np.ndarray, validation: float, test: float, seed: int
-) -> np.ndarray:
+def _stratified(groups: np.ndarray, labels: np.ndarray, validation: float, test: float, seed: int) -> np.ndarray:
     """Deal out the groups that hold a positive by their positives, then the others by what is still due."""
     rng = np.random.default_rng(seed)
     positives = np.bincount(groups, labels)
@@ -95,9 +93,7 @@ def _stratified(
     return parts[groups]
 
 
-def _official(
-    dataset: Dataset, groups: np.ndarray, labels: np.ndarray, share: float, seed: int
-) -> np.ndarray:
+def _official(dataset: Dataset, groups: np.ndarray, labels: np.ndarray, share: float, seed: int) -> np.ndarray:
     """Keep the file's test part as it is. Copies of its rows in the training part go unused."""
     if dataset.held_out is None:
         raise QsiftError(
@@ -116,8 +112,7 @@ def _first(groups: np.ndarray, labels: np.ndarray, count: int) -> np.ndarray:
     normal = np.flatnonzero(~labels)
     if count >= len(normal):
         raise QsiftError(
-            f"dataset.split.train_rows: {count:,} leaves none of the {len(normal):,} normal rows to test "
-            "on. Lower it."
+            f"dataset.split.train_rows: {count:,} leaves none of the {len(normal):,} normal rows to test on. Lower it."
         )
     parts = np.full(len(labels), _UNUSED)
     parts[normal[:count]] = _TRAIN
@@ -175,8 +170,7 @@ def _check(dataset: Dataset, labels: np.ndarray, parts: np.ndarray, method: str,
         if total < MIN_CLASS_ROWS:
             raise QsiftError(
                 f"dataset: too few {rows} to split: {dataset.name} has {total}, and training, validation and "
-                f"test need {MIN_CLASS_ROWS} together. Add rows"
-                + (", or train without labels." if label else ".")
+                f"test need {MIN_CLASS_ROWS} together. Add rows" + (", or train without labels." if label else ".")
             )
         fixed = method in ("official", "first")
         for part in (_TEST,) if fixed and label else (_TRAIN, _TEST) if method == "first" else range(3):
@@ -187,6 +181,4 @@ def _check(dataset: Dataset, labels: np.ndarray, parts: np.ndarray, method: str,
                     else f"Duplicates and groups stay whole, and the {len(labels):,} rows form only "
                     f"{distinct:,} such sets. Add rows, or columns that tell them apart."
                 )
-                raise QsiftError(
-                    f"dataset.split: the {method} split leaves no {rows} for {_PARTS[part]}. {cause}"
-                )
+                raise QsiftError(f"dataset.split: the {method} split leaves no {rows} for {_PARTS[part]}. {cause}")

@@ -35,7 +35,7 @@ def _key(config: DatasetConfig, source: Path) -> str:
         from qsift.data.tables import open_within_limits
 
         open_within_limits(source, config.read, "dataset.read.")
-    settings = config.model_dump(mode="json", exclude={**_ELSEWHERE, "split": _SPLIT_ONLY})  # type: ignore[arg-type]
+    settings = config.model_dump(mode="json", exclude={**_ELSEWHERE, "split": _SPLIT_ONLY})
     sources = [source_hash(path) for path in input_paths(config, source)]
     return hashlib.sha256(json.dumps([FORMAT, settings, sources], sort_keys=True).encode()).hexdigest()
 
@@ -104,9 +104,7 @@ def _from_cache(config: DatasetConfig, source: Path, key: str, stamps: list[tupl
         dataset = _open(folder / "new.arrow", key)
         if dataset is None or _stamps(config, source) != stamps:
             shutil.rmtree(folder)
-            raise QsiftError(
-                f"dataset.path: {source} changed while it was read. Run again once it is complete."
-            )
+            raise QsiftError(f"dataset.path: {source} changed while it was read. Run again once it is complete.")
         return replace(dataset, path=dataset.path.rename(folder / f"{dataset.digest}.arrow"))
 
 

@@ -49,6 +49,8 @@ def _lacks_variety(column: pd.Series) -> str | None:
 
 def _describe(position: int, column: pd.Series, unused: str | None) -> dict[str, Any]:
     kind, missing = kind_of(column), len(column) - int(column.count())
+    if unused and kind == "text" and values.plain_numbers(column.iloc[:1000]) is not None:
+        kind = "number"  # a label, or a dropped column, which was never parsed
     entry = {"id": position, "name": column.name, "type": kind, "missing": missing, "used": not unused}
     if unused:
         return entry | {"treatment": unused if unused == "label" else f"left out: {unused}"}
@@ -92,13 +94,9 @@ def build_table(config: TableConfig, path: Path) -> Dataset:
             frame = frame[labelled]
             notes.append(f"Rows without a label dropped: {np.count_nonzero(~labelled):,}.")
         if len(classes) > 2:
-            notes.append(
-                f"The label has {len(classes):,} classes; all but {quote(positive)} count as normal."
-            )
+            notes.append(f"The label has {len(classes):,} classes; all but {quote(positive)} count as normal.")
         if labels.mean() > 0.5:
-            notes.append(
-                f"Most rows are positive ({labels.mean():.0%}); set dataset.positive if that is wrong."
-            )
+            notes.append(f"Most rows are positive ({labels.mean():.0%}); set dataset.positive if that is wrong.")
     elif config.positive:
         raise QsiftError("dataset.positive is set but dataset.label is not. Name the label's column.")
     if split.time_column:
@@ -124,10 +122,8 @@ def build_table(config: TableConfig, path: Path) -> Dataset:
         unused |= dict.fromkeys(names, reason)
     used = [name for name in header if name not in unused]
     if not used:
-        raise QsiftError(
-            f"dataset: no column of {quote(path.name)} is left to learn from. {' '.join(notes)}".strip()
-        )
-    notes += [note for name, note in table.column_notes.items() if name in used]
+        raise QsiftError(f"dataset: no column of {quote(path.name)} is left to learn from. {' '.join(notes)}".strip())
+    notes += [note for name, note in table.column_notes.items() if name in used or name in screened]
     features = _marks_as_text(frame[used].reset_index(drop=True))
 
     suspects = giveaways(features, labels) if labels is not None else {}
@@ -140,8 +136,7 @@ def build_table(config: TableConfig, path: Path) -> Dataset:
         notes.append(f"{quote(likely[0])} is used as a feature; if it is the label, set dataset.label.")
     prevalence = None if labels is None else config.prevalence or float(labels.mean())
     columns = [
-        _describe(i, (frame if name in unused else features)[name], unused.get(name))
-        for i, name in enumerate(header)
+        _describe(i, (frame if name in unused else features)[name], unused.get(name)) for i, name in enumerate(header)
     ]
     return Dataset(
         features=features,

@@ -1,6 +1,7 @@
 """Read a whole table into typed columns."""
 
 import warnings
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from os import PathLike
@@ -47,28 +48,44 @@ def to_frame(table: pa.Table) -> pd.DataFrame:
     )
 
 
-def without_empty_rows(frame: pd.DataFrame) -> pd.DataFrame:
-    """Drop the rows of bare separators that spreadsheets leave."""
+def _empty_rows(frame: pd.DataFrame) -> np.ndarray:
+    """Return the positions of the rows of bare separators that spreadsheets leave."""
     empty = np.arange(len(frame))
     for _, column in frame.items():
         cells = column if len(empty) == len(frame) else column.iloc[empty]
-        blank = (
-            cells.isna() | cells.astype("str").str.strip().eq("")
-            if kind_of(column) == "text"
-            else cells.isna()
-        )
+        blank = cells.isna()
+        if kind_of(column) == "text":
+            blank |= cells.astype("str").str.strip().eq("")
         empty = empty[blank.to_numpy(bool)]
         if not empty.size:
-            return frame
-    return frame.drop(index=frame.index[empty]).reset_index(drop=True)
+            break
+    return empty
 
 
 def _ends_with_totals(frame: pd.DataFrame) -> bool:
     for _, column in frame.items():
-        last = column.iloc[-1]
-        if not pd.isna(last) and str(last).strip():
-            return fold(last).rstrip(":") in _TOTALS and np.count_nonzero(column == last) == 1
+        last = str(column.iloc[-1])
+        if column.iloc[-1:].count() and last.strip():
+            return fold(last).rstrip(":") in _TOTALS and column.eq(last).sum() == 1
     return False
+
+
+def data_rows(frame: pd.DataFrame, dropped: Counter[str], last: bool = True) -> pd.DataFrame:
+    """Drop empty rows and, from a file's ``last`` rows, one of totals. Count them in ``dropped``."""
+    if (empty := _empty_rows(frame)).size:
+        frame = frame.drop(index=frame.index[empty]).reset_index(drop=True)
+        dropped["Empty rows dropped"] += len(empty)
+    if last and len(frame) > 1 and _ends_with_totals(frame):
+        frame = frame.iloc[:-1]
+        dropped["Rows of totals dropped"] += 1
+    return frame
+
+
+def file_notes(file: TableFile, dropped: Counter[str], rows: int, path: Path) -> list[str]:
+    """Say what was assumed and dropped in a file that has been read to its end."""
+    if not rows:
+        raise QsiftError(f"{quote(path.name)} has column names but no rows. Export it again.")
+    return [*file.notes, *(f"{what}: {count:,}." for what, count in dropped.items())]
 
 
 def open_within_limits(path: Path, options: ReadOptions, setting: str) -> TableFile:
@@ -85,9 +102,10 @@ def load_table(
     text: Sequence[tuple[str, str]] = (),
     needed: Sequence[tuple[str, str]] = (),
 ) -> Table:
-    """Read and type a file. ``text`` and ``needed`` are (setting, column) pairs, checked before any row is read.
+    """Read and type a file. ``setting`` is what messages put before the name of a read option.
 
-    The columns in ``text`` stay text. ``setting`` is what messages put before the name of a read option.
+    ``text`` and ``needed`` are (setting, column) pairs, checked before any row is read. The columns in
+    ``text`` stay text.
     """
     given, where = given_conventions(options), quote(path.name)
     file = open_within_limits(path, options, setting)
@@ -96,17 +114,9 @@ def load_table(
             locate([name], file.names, key, where)
         text = [*text, *((setting + "text", name) for name in options.text)]
         as_text = [file.names[locate([name], file.names, key, where)[0]] for key, name in text]
-        raw = to_frame(file.read(as_text, given.decimal))
-    notes = list(file.notes)
-    frame = without_empty_rows(raw)
-    if len(frame) < len(raw):
-        notes.append(f"Empty rows dropped: {len(raw) - len(frame):,}.")
-    del raw
-    if len(frame) and _ends_with_totals(frame):
-        frame = frame.iloc[:-1]
-        notes.append("Dropped the row of totals at the end.")
-    if frame.empty:
-        raise QsiftError(f"{where} has column names but no rows. Export it again.")
+        dropped: Counter[str] = Counter()
+        frame = data_rows(to_frame(file.read(as_text, given.decimal)), dropped)
+    notes = file_notes(file, dropped, len(frame), path)
     frame, column_notes = type_columns(frame, given, as_text, setting, file.delimiter)
     return Table(frame, notes, column_notes)
 

@@ -11,28 +11,10 @@ from pandas.tseries.api import guess_datetime_format
 from qsift.data.names import value_key
 
 #: Spellings of a missing value, in lower case.
-MISSING = (
-    "",
-    "na",
-    "n/a",
-    "n.a.",
-    "#n/a",
-    "<na>",
-    "nan",
-    "nat",
-    "null",
-    "(null)",
-    "\\n",
-    "none",
-    "?",
-    "-",
-    "--",
-)
+MISSING = ("", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "nat", "null", "(null)", "\\n", "none", "?", "-")
 
-_SIGNS = "$€£¥₹"
-_NUMBER = (
-    r"[+-]?(?:(?:\d+|[1-9]\d{{0,2}}(?:[{group} ']\d{{2,3}})*[{group} ']\d{{3}})(?:{mark}\d*)?|{mark}\d+)"
-)
+_CURRENCY = "[$€£¥₹]|usd|eur|gbp|chf|jpy|cny|inr|cad|aud"
+_NUMBER = r"[+-]?(?:(?:\d+|[1-9]\d{{0,2}}(?:[{group} ']\d{{2,3}})*[{group} ']\d{{3}})(?:{mark}\d*)?|{mark}\d+)"
 _NUMBERS = {
     ".": _NUMBER.format(group=",", mark=r"\.") + r"(?:e[+-]?\d+)?",
     ",": _NUMBER.format(group=".", mark=",") + r"(?:e[+-]?\d+)?",
@@ -63,13 +45,14 @@ class Conventions:
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> "Conventions":
         return cls(
-            **{key: tuple(value) if isinstance(value, list) else value for key, value in state.items()}
+            state.get("decimal"),
+            state.get("day_first"),
+            tuple(state.get("missing", ())),
+            tuple(state.get("strays", ())),
         )
 
     def to_state(self) -> dict[str, Any]:
-        return {
-            key: list(value) if isinstance(value, tuple) else value for key, value in asdict(self).items()
-        }
+        return {key: list(value) if isinstance(value, tuple) else value for key, value in asdict(self).items()}
 
     @classmethod
     def of(cls, frame: pd.DataFrame) -> "Conventions":
@@ -87,22 +70,39 @@ def as_text(column: pd.Series, missing: tuple[str, ...] = ()) -> pd.Series:
     return text.mask(gaps) if gaps.any() else text
 
 
+def as_written(column: pd.Series, decimal: str | None) -> pd.Series:
+    """Return a column as text. Floats that stand among its objects take the text's decimal mark."""
+    if decimal == "," and column.dtype == object:
+        column = column.map(lambda cell: str(cell).replace(".", ",") if isinstance(cell, float) else cell)
+    return column.astype("str")
+
+
 def without_sentinels(numbers: np.ndarray, missing: tuple[str, ...]) -> np.ndarray:
     """Put NaN for the numbers, such as -999, that the user has declared missing."""
     sentinels = [float(word) for word in missing if re.fullmatch(r"[+-]?\d+(\.\d*)?(e[+-]?\d+)?", word)]
     return np.where(np.isin(numbers, sentinels), np.nan, numbers) if sentinels else numbers
 
 
-def plain_numbers(text: pd.Series, dtype: str = "float64") -> np.ndarray | None:
+def plain_numbers(text: pd.Series | list[str], decimal: str | None = None, whole: bool = False) -> np.ndarray | None:
     """The fast path: the column's values if every one is written as a program would write it."""
     import pyarrow as pa
 
+    def cast(cells: pa.Array) -> pa.Array:
+        if decimal == "," and not whole:
+            from pyarrow.compute import replace_substring
+
+            cells = replace_substring(replace_substring(cells, ".", "x"), ",", ".")
+        return cells.cast(pa.float64())
+
+    cells = pa.array(text, pa.large_string())
     try:
-        cells = pa.array(text)
-        cells[:16].cast(dtype)  # a failing cast is slow, and most fail at once
-        return cells.cast(dtype).to_numpy(zero_copy_only=False)
+        first = cast(cells[:16])  # a failing cast is slow, and most fail at once
+        if whole:
+            cells[:16].cast(pa.int64())
+        numbers = cells.cast(pa.int64()) if whole else first if len(cells) <= 16 else cast(cells)
     except pa.ArrowInvalid:
         return None
+    return numbers.to_numpy(zero_copy_only=False)
 
 
 def parse_numbers(text: pd.Series, decimal: str) -> np.ndarray:
@@ -110,12 +110,14 @@ def parse_numbers(text: pd.Series, decimal: str) -> np.ndarray:
 
     Groups of digits must be whole, so ``1,5`` is no number when the decimal mark is a point.
     """
-    if decimal == "." and (plain := plain_numbers(text)) is not None:
-        return plain.astype(float)
+    if (plain := plain_numbers(text, decimal)) is not None:
+        return plain
+    if (wide := text.str.contains("[\uff10-\uff19]")).any():  # full-width digits
+        text = text.mask(wide, text[wide].str.normalize("NFKC"))
     text = text.str.lower().str.replace("[\u00a0\u202f\u2009\u2019]", " ", regex=True)
     text = text.str.replace("[\u2212\u2013]", "-", regex=True)
     percent = text.str.endswith("%").to_numpy(bool)
-    bare = text.str.replace(rf" ?[{_SIGNS}] ?| ?%$|^'", "", regex=True)
+    bare = text.str.replace(rf" ?(?:{_CURRENCY}) ?| ?%$|^'", "", regex=True)
     bare = bare.str.replace(r"^\((.*)\)$|^(.*)-$", r"-\1\2", regex=True)
     valid = bare.str.fullmatch(_NUMBERS[decimal]).to_numpy(bool)
     digits = bare[valid].str.replace("[., ']".replace(decimal, ""), "", regex=True).str.replace(",", ".")
@@ -125,6 +127,11 @@ def parse_numbers(text: pd.Series, decimal: str) -> np.ndarray:
     words = text.isin(list(_WORDS)).to_numpy()
     numbers[words] = text[words].map(_WORDS).to_numpy(float)
     return numbers
+
+
+def looks_like_measure(text: pd.Series) -> np.ndarray:
+    """Mark the values that are a number and a unit, such as ``12 kg``."""
+    return text.str.fullmatch(r"[+-]?\d[\d.,]* ?[^\d\s]{1,8}").to_numpy(bool)
 
 
 def looks_like_date(text: pd.Series) -> np.ndarray:
@@ -158,6 +165,8 @@ def parse_dates(text: pd.Series, day_first: bool) -> pd.Series:
 
 def as_moments(dates: pd.Series) -> pd.Series:
     """Return datetimes in UTC, without a zone, to the microsecond."""
+    if isinstance(dates.dtype, pd.ArrowDtype):
+        dates = pd.to_datetime(dates.astype(object), utc=True)
     return (dates.dt.tz_convert(None) if dates.dt.tz else dates).dt.as_unit("us")
 
 

@@ -13,10 +13,8 @@ from qsift.errors import QsiftError
 
 def prepare(config: DatasetConfig, output: Path | None = None) -> Dataset:
     """Build the dataset unless it is built already, and copy it to ``output`` if that is given."""
-    if output is not None and output.exists() and output.suffix != ".arrow":
-        raise QsiftError(
-            f"output: {output} exists and is no processed file. Choose a name that ends in .arrow."
-        )
+    if output is not None and output.suffix != ".arrow":  # so it can never be a source, either
+        raise QsiftError(f"output: {output} must end in .arrow, the processed format. Rename it.")
     dataset = load_dataset(config)
     if output is None:
         return dataset

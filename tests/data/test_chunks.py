@@ -1,0 +1,115 @@
+import signal
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from qsift.data import chunks, delimited
+from qsift.data.chunks import identifier_columns, read_chunks, write_chunks
+from qsift.data.encoding import fit_encoder
+from qsift.errors import QsiftError
+
+
+@pytest.fixture
+def small_chunks(monkeypatch):
+    monkeypatch.setattr(delimited, "_BLOCK_BYTES", 500)
+    monkeypatch.setattr(chunks, "_CHUNK_BYTES", 2000)
+
+
+@pytest.mark.parametrize("name", ["out.csv", "out.tsv.gz", "out.parquet"])
+def test_ids_pass_through_exactly_and_in_order(name, small_chunks, save, tmp_path):
+    ids = [str(i) for i in range(500)] + [
+        "007",
+        "1e5",
+        "NA",
+        "1.50",
+        "-3",
+        "+4179",
+        "12345678901234567890",
+        'a,"b"\nc',
+    ]
+    parts = list(read_chunks(save(pd.DataFrame({"id": ids, "x": 1.5}))))
+    assert len(parts) > 3
+    assert pd.concat(parts).index.tolist() == list(range(len(ids)))
+    assert write_chunks(tmp_path / name, parts) == len(ids)
+    assert pd.concat(read_chunks(tmp_path / name))["id"].tolist() == ids
+
+
+def test_long_parquet_ids_with_gaps_stay_exact(save, tmp_path):
+    frame = pd.DataFrame({"id": pd.array([2**62 + 1, None], "Int64")})
+    write_chunks(tmp_path / "out.parquet", read_chunks(save(frame.to_parquet())))
+    assert pd.read_parquet(tmp_path / "out.parquet", dtype_backend="numpy_nullable").equals(frame)
+
+
+def test_a_late_fault_is_named_by_its_row_in_the_file(small_chunks, save):
+    encoder, _ = fit_encoder(pd.DataFrame({"x": [1.0, 2.0]}))
+    with pytest.raises(QsiftError, match='row 401: "oops"'):
+        for chunk in read_chunks(save("x,y\n" + "1.5,2\n" * 400 + "oops,2\n")):
+            encoder.transform(chunk)
+
+
+def test_the_order_of_dates_cannot_change_between_chunks(small_chunks, save):
+    encoder, _ = fit_encoder(pd.DataFrame({"day": ["01/31/2024"]}))
+    with pytest.raises(QsiftError, match='"13/02/2024" is not a date'):
+        for chunk in read_chunks(save("day,y\n" + "01/02/2024,2\n" * 400 + "13/02/2024,2\n")):
+            encoder.transform(chunk)
+
+
+def test_a_files_own_conventions_win_over_the_training_files(save):
+    encoder, _ = fit_encoder(pd.DataFrame({"x": ["1.000,5", "2,5"]}))
+    assert encoder.transform(next(read_chunks(save("x,y\n1.234,2\n")))).tolist() == [[1.234]]
+    assert encoder.transform(next(read_chunks(save("x;y\n1.234;2\n")))).tolist() == [[1234]]
+
+
+def test_dropped_rows_are_reported(save):
+    notes = []
+    assert len(pd.concat(read_chunks(save("a,b\nx,1\n,\ny,2\nTotal,3\n"), notes=notes))) == 2
+    assert notes == ["Empty rows dropped: 1.", "Rows of totals dropped: 1."]
+
+
+@pytest.mark.parametrize("rows", [1, 60])
+def test_identifier_columns(rows, claims, save):
+    table = claims.assign(claim_no=[f"{i:05}" for i in range(60)], CustomerId=7).iloc[:rows]
+    assert identifier_columns(next(read_chunks(save(table)))) == identifier_columns(table) == ["claim_no", "CustomerId"]
+
+
+def test_formulas_stay_text_in_csv(tmp_path):
+    cells = ["=1+1", "+cmd|x", "-2+3", "@SUM(A1)", " =1", "$x", "<script>"]
+    write_chunks(tmp_path / "out.csv", [pd.DataFrame({"=name": cells, "kind": pd.Categorical(cells), "score": -1.5})])
+    written = pd.read_csv(tmp_path / "out.csv")
+    assert written["'=name"].tolist() == written["kind"].tolist() == ["'" + cell for cell in cells[:5]] + cells[5:]
+    assert (written["score"] == -1.5).all()
+
+
+def test_a_failure_midway_keeps_the_old_output(save):
+    def failing():
+        yield pd.DataFrame({"x": [1]})
+        raise QsiftError("bad row")
+
+    target = save("old", "out/scores.csv")
+    with pytest.raises(QsiftError, match="bad row"):
+        write_chunks(target, failing())
+    assert [path.read_text() for path in target.parent.iterdir()] == ["old"]
+
+
+def test_a_kill_midway_keeps_the_old_output(save):
+    target = save("old", "scores.csv")
+    code = """
+import os, sys, pathlib, pandas
+from qsift.data.chunks import write_chunks
+def rows():
+    yield pandas.DataFrame({"x": range(100_000)})
+    os.kill(os.getpid(), 9)
+write_chunks(pathlib.Path(sys.argv[1]), rows())
+"""
+    assert subprocess.run([sys.executable, "-c", code, target]).returncode == -signal.SIGKILL
+    assert target.read_text() == "old"
+
+
+@pytest.mark.parametrize("name", ["scores.csv", "scores.csv.gz", "scores.parquet"])
+def test_a_full_disk_leaves_nothing(name, tmp_path, full_disk):
+    with full_disk(), pytest.raises(QsiftError, match=f"cannot write .*{name}"):
+        write_chunks(tmp_path / name, [pd.DataFrame({"x": np.random.default_rng(0).random(500_000)})])
+    assert not list(tmp_path.iterdir())

@@ -1,0 +1,160 @@
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.metrics import roc_auc_score
+
+from qsift.data.encoding import TableEncoder, fit_encoder
+from qsift.data.tables import read_table
+from qsift.errors import QsiftError
+
+
+def test_numbers_stay_and_dates_become_days(claims):
+    claims.loc[0, "amount"] = 1e12
+    encoder, matrix = fit_encoder(claims)
+    assert encoder.kinds == ("date", "number", "number", "text", "text")
+    np.testing.assert_array_equal(matrix[:, 1:3], claims[["amount", "age"]])
+    np.testing.assert_array_equal(matrix[:, 0], (claims["filed"] - pd.Timestamp(0)).dt.days)
+
+
+def test_raw_columns_give_the_typed_numbers(claims, save):
+    claims["zone"] = ["012", "007", "north", "012"] * 15
+    path = save(claims.to_csv(index=False, sep=";", decimal=",", date_format="%d/%m/%Y"))
+    encoder, _ = fit_encoder(read_table(path, text=["zone"]).drop(columns="Fraud"), claims["Fraud"] == "yes")
+    typed = pd.DataFrame(
+        {
+            "filed": [pd.Timestamp("2024-02-01")],
+            "amount": 1234.0,
+            "age": 30,
+            "région": "Zürich",
+            "zone": "007",
+        }
+    )
+    raw = pd.DataFrame(
+        {
+            "ZONE": [7],
+            "extra": "x",
+            " Re\u0301gion": " zürich",
+            "Age ": "30",
+            "amount": "1.234",
+            "filed": "01/02/2024",
+        }
+    )
+    np.testing.assert_array_equal(encoder.transform(raw), encoder.transform(typed))
+    assert encoder.transform(raw)[0, 4] != encoder.transform(raw.assign(ZONE=8))[0, 4]
+    mixed = pd.concat([raw, raw]).assign(amount=np.array([1.234, "1,5"], dtype=object))
+    assert encoder.transform(mixed)[:, 1].tolist() == [1.234, 1.5]
+
+
+def test_notebook_types():
+    frame = pd.DataFrame(
+        {
+            0: pd.array([1, None, 3] * 5, "Int64"),
+            "flag": pd.array([True, False, None] * 5, "boolean"),
+            "code": pd.Categorical([10, 20, 20] * 5),
+            "wait": pd.to_timedelta([1, 2, 3] * 5, "min"),
+            "when": pd.to_datetime(["1970-01-02 01:00+01:00"] * 15),
+            "day": [pd.Timestamp("1970-01-03").date()] * 15,
+            "arrow": pd.array([1.5, 2.5, None] * 5, "float64[pyarrow]"),
+        }
+    )
+    encoder, matrix = fit_encoder(frame)
+    np.testing.assert_allclose(matrix[1], [2, 0, np.log(1.5), 120, 1, 2, 2.5])
+    np.testing.assert_array_equal(encoder.transform(frame), matrix)
+
+
+@pytest.mark.parametrize(
+    ("column", "value", "message"),
+    [
+        ("amount", np.nan, 'column "amount", row 4: the value is missing'),
+        ("amount", "?", 'column "amount", row 4: the value is missing'),
+        ("région", None, 'column "région", row 4: the value is missing'),
+        ("filed", None, 'column "filed", row 4: the value is missing'),
+        ("amount", "12,5x", 'column "amount", row 4: "12,5x" is not a number'),
+        ("filed", "2024-02-30", 'column "filed", row 4: "2024-02-30" is not a date'),
+    ],
+)
+def test_an_unusable_value_is_named_with_its_row(column, value, message, claims):
+    encoder, _ = fit_encoder(claims)
+    rows = claims.astype({column: object})
+    rows.loc[3, column] = value
+    for frame in (rows, rows.infer_objects(), rows.iloc[2:]):
+        with pytest.raises(QsiftError, match=message):
+            encoder.transform(frame)
+
+
+def test_a_missing_column_is_named_and_never_stood_in_for(claims):
+    with pytest.raises(QsiftError, match=r'no column "amount".*Did you mean "amounts"'):
+        fit_encoder(claims)[0].transform(claims.rename(columns={"amount": "amounts"}))
+    with pytest.raises(QsiftError, match='no column "Prob"'):
+        fit_encoder(pd.DataFrame({"PROB": [1], "Prob": [2]}))[0].transform(pd.DataFrame({"PROB": [1]}))
+
+
+def test_gaps_are_imputed_only_where_they_may_be():
+    encoder, matrix = fit_encoder(pd.DataFrame({"a": [1, np.nan, 2, 9], "b": [1.0, 2, 4, 9]}), may_be_missing=["b"])
+    assert matrix[1, 0] == 2
+    assert encoder.transform(pd.DataFrame({"a": [None], "b": ["NA"]})).tolist() == [[2, 3]]
+
+
+def test_infinities_lie_beyond_the_training_range():
+    encoder, matrix = fit_encoder(pd.DataFrame({"a": [1, np.inf, 3], "none": np.nan, "huge": [-1e308, 0, 1e308]}))
+    assert matrix[:, 0].tolist() == [1, 5, 3]
+    row = encoder.transform(np.array([[-np.inf, np.nan, np.inf]]))
+    assert row[0, 0] == -1
+    assert np.isfinite(row).all()
+
+
+def test_words_read_as_missing_in_training_are_accepted_later():
+    frame = pd.DataFrame({"a": [*map(str, range(40)), "LOHARU"]})
+    with pytest.warns(UserWarning, match="read as missing"):
+        encoder, matrix = fit_encoder(frame)
+    np.testing.assert_array_equal(encoder.transform(frame), matrix)
+    with pytest.raises(QsiftError, match="not a number"):
+        encoder.transform(pd.DataFrame({"a": ["other"]}))
+
+
+def test_target_encoding_finds_a_signal_and_invents_none():
+    rng = np.random.default_rng(0)
+    labels = rng.random(4000) < 0.3
+    frame = pd.DataFrame({"noise": rng.integers(0, 400, 4000), "signal": rng.integers(0, 3, 4000) + 2 * labels})
+    frame = frame.map("c{}".format)
+    encoder, matrix = fit_encoder(frame, labels)
+    assert abs(roc_auc_score(labels, matrix[:, 0]) - 0.5) < 0.04
+    assert roc_auc_score(labels, encoder.transform(frame)[:, 0]) > 0.65  # the leak that folds prevent
+    assert roc_auc_score(labels, matrix[:, 1]) > 0.9
+    assert encoder.transform(pd.DataFrame({"noise": ["new"], "signal": "new"})).tolist() == [[labels.mean()] * 2]
+
+
+def test_without_labels_rare_and_unseen_categories_stand_out():
+    encoder, _ = fit_encoder(pd.DataFrame({"a": ["x"] * 89 + ["y"] * 10 + ["z"]}))
+    rarity = encoder.transform(pd.DataFrame({"a": ["x", "y", "z", "new"]}))[:, 0]
+    np.testing.assert_allclose(rarity, -np.log([0.89, 0.1, 0.01, 0.01]))
+
+
+def test_state_restores_the_encoder_and_holds_no_values(claims):
+    claims.loc[0, "région"] = "Alice Example"
+    encoder, _ = fit_encoder(claims, claims["Fraud"] == "yes")
+    state = encoder.to_state()
+    stored = json.dumps(state, default=np.ndarray.tolist, ensure_ascii=False, allow_nan=False).lower()
+    assert "zürich" not in stored
+    assert len(state["columns"][3]["digests"]) == 3  # none for the one person
+    chosen = TableEncoder.from_state(state).select(["région", "amount"])
+    np.testing.assert_array_equal(chosen.transform(claims[["amount", "région"]]), encoder.transform(claims)[:, [3, 1]])
+    assert encoder.transform(encoder.example()).shape == (1, 5)
+    assert encoder.example().loc[0, "amount"] not in claims["amount"].tolist()
+
+
+def test_a_stored_state_keeps_its_meaning():
+    column = {"name": "city", "kind": "text", "may_be_missing": False, "fill": 0.1}
+    column |= {"digests": np.array([-7672293191505358873]), "numbers": np.array([0.7])}
+    encoder = TableEncoder.from_state({"columns": [column], "conventions": {}})
+    assert encoder.transform(pd.DataFrame({"city": ["New  York", "Bern"]})).tolist() == [[0.7], [0.1]]
+
+
+def test_scoring_code_imports_no_reader():
+    code = "import sys, qsift.data.encoding, qsift.data.images\n"
+    code += "print({'pydantic', 'scipy', 'sklearn'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

@@ -1,0 +1,153 @@
+import json
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from qsift.config.dataset import SplitConfig
+from qsift.data.dataset import Dataset
+from qsift.data.encoding import fit_encoder
+from qsift.data.split import duplicate_groups, split_dataset
+from qsift.errors import QsiftError
+
+SEEDS = st.integers(0, 2**32 - 1)
+
+
+def settings(**overrides):
+    return SplitConfig(**{"method": "auto", "validation": 0.2, "test": 0.2, "seed": None} | overrides)
+
+
+def parts(split):
+    return split.train, split.validation, split.test
+
+
+def made_up(seed, rows=400):
+    """Rows with duplicates, some of them with opposite labels, and with times and customers."""
+    rng = np.random.default_rng(seed)
+    features = pd.DataFrame({"x": rng.normal(size=rows), "shop": rng.choice(list("abcdef"), rows)})
+    features.loc[rng.random(rows) < 0.02, "x"] = np.nan
+    source = np.where(rng.random(rows) < 0.1, rng.integers(0, rows, rows), np.arange(rows))
+    return Dataset(
+        features.iloc[source].reset_index(drop=True),
+        rng.random(rows) < 0.2,
+        times=rng.integers(0, 100, rows)[source],
+        groups=rng.integers(0, rows // 2, rows),
+    )
+
+
+@given(SEEDS, st.sampled_from([{}, {"group_column": "customer"}]))
+def test_every_row_is_used_once_and_no_duplicate_or_group_straddles(seed, columns):
+    dataset = made_up(seed)
+    split = split_dataset(dataset, settings(**columns), seed)
+    np.testing.assert_array_equal(np.sort(np.concatenate(parts(split))), np.arange(400))
+    rows = np.array([f"{x} {shop}" for x, shop in dataset.features.to_numpy()])
+    for identity in [rows, split.groups, *([dataset.groups] if columns else [])]:
+        assert not any(set(identity[a]) & set(identity[b]) for a, b in combinations(parts(split), 2))
+
+
+@given(SEEDS)
+def test_a_time_split_never_trains_on_the_future(seed):
+    dataset = made_up(seed)
+    train, validation, test = (
+        dataset.times[rows] for rows in parts(split_dataset(dataset, settings(time_column="t"), 0))
+    )
+    assert train.max() < validation.min() <= validation.max() < test.min()
+    assert (len(validation), len(test)) == pytest.approx((80, 80), abs=8)
+
+
+@given(SEEDS, st.booleans())
+def test_test_rows_never_influence_what_is_fitted(seed, supervised):
+    dataset = made_up(seed)
+    split = split_dataset(dataset, settings(), seed)
+
+    def fitted(features, labels):
+        encoder, matrix = fit_encoder(
+            features.iloc[split.train], labels[split.train] if supervised else None, seed, ["x"]
+        )
+        together = encoder.transform(features)[split.validation]
+        np.testing.assert_array_equal(together, encoder.transform(features.iloc[split.validation]))
+        return json.dumps([encoder.to_state(), matrix, together], default=np.ndarray.tolist)
+
+    features, labels = dataset.features.copy(), dataset.labels.copy()
+    features.loc[split.test] = [1e12, "new"]
+    labels[split.test] ^= True
+    assert fitted(features, labels) == fitted(dataset.features, dataset.labels)
+
+
+@given(SEEDS, st.integers(6, 200))
+def test_each_class_is_split_by_the_shares(seed, positives):
+    dataset = Dataset(pd.DataFrame({"x": np.arange(1000)}), np.arange(1000) < positives)
+    split = split_dataset(dataset, settings(validation=0.1, test=0.3), seed)
+    for rows, share in ((split.validation, 0.1), (split.test, 0.3)):
+        assert dataset.labels[rows].sum() == pytest.approx(max(2, share * positives), abs=0.51)
+        assert (~dataset.labels[rows]).sum() == pytest.approx(share * (1000 - positives), abs=0.51)
+
+
+def test_the_seed_is_the_runs_unless_the_split_has_its_own():
+    def test_rows(own, run):
+        return split_dataset(made_up(0), settings(seed=own), run).test.tolist()
+
+    assert test_rows(None, 0) == test_rows(0, 1) != test_rows(None, 1)
+
+
+def test_a_files_own_test_part_stays_whole():
+    x = np.arange(100.0)
+    x[0] = 99
+    dataset = Dataset(pd.DataFrame({"x": x}), np.arange(100) % 2 == 0, held_out=np.arange(100) >= 81)
+    split = split_dataset(dataset, settings(method="official", validation=0.25), 0)
+    assert split.test.tolist() == list(range(81, 100))
+    assert sorted([*split.train, *split.validation]) == list(range(1, 81))  # without the copy of a test row
+    assert len(split.validation) == 20
+
+
+def test_unlabelled_rows():
+    split = split_dataset(Dataset(pd.DataFrame({"x": np.arange(100)})), settings(), 0)
+    assert list(map(len, parts(split))) == [60, 20, 20]
+
+
+@pytest.mark.parametrize(
+    ("x", "positives", "overrides", "message"),
+    [
+        (np.arange(100), 3, {}, "too few positive rows to split: claims has 3"),
+        (np.arange(100) % 2, 30, {}, "only 2 such sets"),
+        (np.arange(100), 30, {"time_column": "t"}, "time split leaves no positive rows for validation"),
+        (np.arange(100), 30, {"method": "official"}, "no training and test parts"),
+        (np.arange(100), 30, {"train_rows": 70}, "leaves none of the 70 normal rows"),
+    ],
+)
+def test_refusals(x, positives, overrides, message):
+    dataset = Dataset(pd.DataFrame({"x": x}), np.arange(100) < positives, times=x, name="claims")
+    with pytest.raises(QsiftError, match=message):
+        split_dataset(dataset, settings(**overrides), 0)
+
+
+@given(
+    st.lists(
+        st.lists(st.sampled_from([0.0, -0.0, 1.0, -1.0, 2.0, np.nan, -np.nan, np.inf]), min_size=3, max_size=3),
+        min_size=1,
+    )
+)
+def test_duplicate_groups_match_pandas(rows):
+    frame = pd.DataFrame(rows)
+    expected = frame.groupby([0, 1, 2], dropna=False, sort=False).ngroup()
+    np.testing.assert_array_equal(duplicate_groups(np.array(rows)), expected)
+    np.testing.assert_array_equal(duplicate_groups(frame), expected)
+
+
+def test_binary_rows_do_not_collide():
+    rows = (np.arange(2**16)[:, None] >> np.arange(16)) & 1
+    assert duplicate_groups(rows).max() == duplicate_groups(2.0 * rows - 1).max() == 2**16 - 1
+
+
+def test_split_columns_come_from_the_file_and_are_no_features(claims, load):
+    claims["customer"] = [f"9{i // 2:018}" for i in range(60)]  # too long for a float
+    by_group = load(claims, split={"group_column": "Customer"})
+    assert by_group.groups.tolist() == [i // 2 for i in range(60)]
+    assert "customer" not in by_group.features
+    by_time = load(claims, split={"time_column": "filed"})
+    split = split_dataset(by_time, settings(time_column="filed"), 0)
+    assert claims["filed"][split.train].max() < claims["filed"][split.test].min()
+    assert "filed" not in by_time.features

@@ -124,9 +124,7 @@ def test_select_gives_the_same_table_on_a_cluster(qsift, store, quick, address):
     with worker(address):
         for compute in ("compute=cpu", f"compute=dask compute.address={address}"):
             qsift(f"{quick['select']} {compute}")
-    tables = [
-        pd.read_parquet(f"{run.info.artifact_uri}/candidates.parquet") for run in store.search_runs(["0"])
-    ]
+    tables = [pd.read_parquet(f"{run.info.artifact_uri}/candidates.parquet") for run in store.search_runs(["0"])]
     pd.testing.assert_frame_equal(*tables, check_exact=True)
     refused = qsift(f"{quick['select']} -m seed=0,1 compute=dask compute.address={address}", check=False)
     assert "Start `mlflow server`" in refused.err

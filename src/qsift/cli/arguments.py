@@ -75,9 +75,7 @@ def parse(words: Sequence[str]) -> Request:
         paired = word.startswith("--") and "=" not in word
         overrides.append(f"{word[2:]}={next(remaining, '')}" if paired else word.removeprefix("--"))
     if known.command == "ui" and overrides:
-        raise QsiftError(
-            "ui: takes only --port. The store is MLFLOW_TRACKING_URI, else mlflow.db in this folder."
-        )
+        raise QsiftError("ui: takes only --port. The store is MLFLOW_TRACKING_URI, else mlflow.db in this folder.")
     return Request(overrides=overrides, may_sweep=from_mlflow, **vars(known))
 
 
@@ -105,9 +103,7 @@ def _parser() -> argparse.ArgumentParser:
             command.add_argument("--port", type=int, default=5000, help="port on 127.0.0.1 (default: 5000)")
             continue
         command.add_argument("--show", action="store_true", help="print every setting and stop")
-        command.add_argument(
-            "--config-dir", type=Path, metavar="DIR", help="a folder of your own config groups"
-        )
+        command.add_argument("--config-dir", type=Path, metavar="DIR", help="a folder of your own config groups")
         if name in ("train", "select"):
             command.add_argument("--config", type=Path, metavar="FILE", help="start from a run's config.yaml")
             command.add_argument(

@@ -30,9 +30,7 @@ def run(request: Request) -> None:
             _plan(validate(SelectConfig, job.settings))
     else:
         if isinstance(config, TrainConfig) and config.compute.name == "dask" and not composer.sweep:
-            raise QsiftError(
-                "compute: one training run is one process. compute=dask spreads a sweep; add -m."
-            )
+            raise QsiftError("compute: one training run is one process. compute=dask spreads a sweep; add -m.")
 
         from qsift.cli.sweep import run_sweep
         from qsift.cli.tracked import run_tracked

@@ -47,9 +47,7 @@ class Composer:
         self._hidden = []
         if request.config:
             if not request.config.is_file() or request.config.suffix != ".yaml":
-                raise QsiftError(
-                    f'--config: no .yaml file "{request.config}". Download it from a run\'s artifacts.'
-                )
+                raise QsiftError(f'--config: no .yaml file "{request.config}". Download it from a run\'s artifacts.')
             self._folder, self._name = request.config.resolve().parent, request.config.name
             # Repeating a run must not also repeat what it did to the registry or to a folder.
             self._hidden = ["++register=null", "++alias=null", "++promote=always", "++output=null"]
@@ -58,15 +56,11 @@ class Composer:
                 raise QsiftError(f'--config-dir: no folder "{request.config_dir}"')
             self._hidden.append(f"hydra.searchpath=[{_quoted(f'file://{request.config_dir.resolve()}')}]")
 
-        swept = [
-            text for text in self._typed if OverridesParser.create().parse_override(text).is_sweep_override()
-        ]
+        swept = [text for text in self._typed if OverridesParser.create().parse_override(text).is_sweep_override()]
         self.sweep = request.sweep or bool(swept)
         if swept and not (request.command in ("train", "select") and (request.sweep or request.may_sweep)):
             key, _, value = swept[0].partition("=")
-            raise QsiftError(
-                f"{key}: {value} is several values. For a list write [{value}]; to sweep, add -m."
-            )
+            raise QsiftError(f"{key}: {value} is several values. For a list write [{value}]; to sweep, add -m.")
 
     def jobs(self) -> list[Composed]:
         """Return every job, without running any."""
@@ -113,9 +107,7 @@ def _resolved(config: DictConfig, overrides: Sequence[str], hidden: Sequence[str
 def _as_hydra_reads_it(text: str) -> str:
     """Check one override, and quote what Hydra's grammar would refuse or split, such as ``Größe (cm)``."""
     key, equals, value = text.partition("=")
-    if _SECRET_KEY.search(key) or _SECRET_VALUE.fullmatch(
-        value if equals and key.startswith("backend") else key
-    ):
+    if _SECRET_KEY.search(key) or _SECRET_VALUE.fullmatch(value if equals and key.startswith("backend") else key):
         raise QsiftError(
             "Credentials are never settings, since settings are logged. Save an IBM Quantum account, "
             "or set QISKIT_IBM_TOKEN in the environment."

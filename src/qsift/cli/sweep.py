@@ -51,16 +51,12 @@ def run_sweep(command: str, composer: Composer, jobs: Sequence[Composed], place:
             parent.tag({"best_run": str(best.run_id), "best_settings": best.label})
             parent.measure({f"best_{key}": table[key].iloc[0] for key in RANKING if key in table})
             if "seed" in swept:
-                summary["Over seeds"] = _shown(
-                    seeds.filter(regex="^(?!fit_seconds|val_loss|val_roc)").head(10)
-                )
+                summary["Over seeds"] = _shown(seeds.filter(regex="^(?!fit_seconds|val_loss|val_roc)").head(10))
             summary["Best model"] = f"runs:/{best.run_id}/model"
         summary |= whereabouts(parent)
         if failed := [entry for entry in entries if entry.error]:
             print_summary(summary)
-            raise QsiftError(
-                f"{len(failed)} of {len(entries)} jobs failed, first {failed[0].label}: {failed[0].error}"
-            )
+            raise QsiftError(f"{len(failed)} of {len(entries)} jobs failed, first {failed[0].label}: {failed[0].error}")
     return summary
 
 
@@ -74,9 +70,7 @@ def _run_child(command: str, swept: Sequence[str], place: Place, job: Composed) 
         terminal.say(f"{entry.label}: failed: {one_line(error)}")
         return replace(entry, run_id=next(iter(started), None), error=one_line(error))
     terminal.say(f"{entry.label}: finished")
-    return replace(
-        entry, run_id=started[0], metrics=finished.metrics, history=finished.history, roc=finished.roc
-    )
+    return replace(entry, run_id=started[0], metrics=finished.metrics, history=finished.history, roc=finished.roc)
 
 
 def _entry(job: Composed, swept: Sequence[str]) -> Entry:

@@ -77,9 +77,7 @@ def run_tracked(
             run.tag(monitor.tags | outcome.tags | {"mlflow.note.content": _note(summary)})
             run.log_files(folder, but=MODEL_FOLDER)
             model_id = log_model(run, outcome.model, folder / MODEL_FOLDER, dataset.features)
-            run.measure(
-                outcome.metrics, model_id=model_id, dataset_name=dataset.name, dataset_digest=dataset.digest
-            )
+            run.measure(outcome.metrics, model_id=model_id, dataset_name=dataset.name, dataset_digest=dataset.digest)
             run.send()
             summary["Model"] = f"runs:/{run.id}/model"
             if config.model_name:
@@ -98,9 +96,7 @@ def job_config(command: str, settings: Mapping[str, Any]) -> TrainConfig | Selec
 def run_name(command: str, config: RunConfig, overrides: Mapping[str, str]) -> str:
     """Name a run after its job, its data and the overrides that change its result."""
     silent = ("tracking.", "register", "alias", "promote", "output", "compute.", "dataset.path")
-    shown = {
-        key: value for key, value in overrides.items() if key != "dataset" and not key.startswith(silent)
-    }
+    shown = {key: value for key, value in overrides.items() if key != "dataset" and not key.startswith(silent)}
     return " ".join(
         [command, config.dataset.name, *(f"{key.rpartition('.')[2]}={value}" for key, value in shown.items())]
     )
@@ -166,6 +162,4 @@ def _copy_results(folder: Path, output: Path) -> None:
 
 def _note(summary: Mapping[str, str]) -> str:
     """Return the summary as an indented Markdown block, in which column names stay text."""
-    return "\n".join(
-        f"    {line}" for heading, text in summary.items() for line in f"{heading}: {text}".splitlines()
-    )
+    return "\n".join(f"    {line}" for heading, text in summary.items() for line in f"{heading}: {text}".splitlines())

@@ -75,9 +75,7 @@ class TrainConfig(RunConfig):
     @classmethod
     def _is_an_ansatz(cls, circuit: Any) -> Any:
         if "layers" not in circuit:
-            raise ValueError(
-                "that is a feature map for `select`; `train` needs an ansatz, such as circuit=ring"
-            )
+            raise ValueError("that is a feature map for `select`; `train` needs an ansatz, such as circuit=ring")
         return circuit
 
 
@@ -91,9 +89,7 @@ class SelectConfig(RunConfig):
     @classmethod
     def _is_a_feature_map(cls, circuit: Any) -> Any:
         if "layers" in circuit:
-            raise ValueError(
-                "that is an ansatz for `train`; `select` needs a feature map, such as circuit=zz"
-            )
+            raise ValueError("that is an ansatz for `train`; `select` needs a feature map, such as circuit=zz")
         return circuit
 
 

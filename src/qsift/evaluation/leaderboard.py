@@ -55,9 +55,7 @@ def across_seeds(table: pd.DataFrame, swept: Sequence[str]) -> pd.DataFrame:
     return _best_first(summary.reset_index(), "_mean")
 
 
-def write_comparison(
-    entries: Sequence[Entry], table: pd.DataFrame, seeds: pd.DataFrame, folder: Path
-) -> None:
+def write_comparison(entries: Sequence[Entry], table: pd.DataFrame, seeds: pd.DataFrame, folder: Path) -> None:
     """Write both tables, and the best jobs' curves laid over each other."""
     write_chunks(folder / "leaderboard.csv", [table])
     write_chunks(folder / "seeds.csv", [seeds])
@@ -65,9 +63,7 @@ def write_comparison(
     if rocs := {entry.label: entry.roc for entry in best if entry.roc is not None}:
         plots.roc_figure(rocs, "ROC on test rows, best on validation first").savefig(folder / "roc.png")
     if lines := {entry.label: entry.history for entry in best if entry.history is not None}:
-        plots.lines_figure(lines, "Progress of each job, best on validation first").savefig(
-            folder / "curves.png"
-        )
+        plots.lines_figure(lines, "Progress of each job, best on validation first").savefig(folder / "curves.png")
 
 
 def _best_first(table: pd.DataFrame, suffix: str = "") -> pd.DataFrame:

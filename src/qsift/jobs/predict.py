@@ -18,11 +18,10 @@ from qsift.models.model import Model
 def predict(config: PredictConfig, model: Model, monitor: Monitor) -> dict[str, str]:
     """Write a row of scores for each input row, in order, and return the summary."""
     if config.output.exists() and config.input.exists() and config.output.samefile(config.input):
-        raise QsiftError(
-            f"output: {config.output} is the input, which is never overwritten. Name another file."
-        )
+        raise QsiftError(f"output: {config.output} is the input, which is never overwritten. Name another file.")
     started = time.perf_counter()
-    chunks = read_chunks(config.input, config.read)
+    notes: list[str] = []
+    chunks = read_chunks(config.input, config.read, notes)
     first = next(chunks)
     if model.columns and not isinstance(first, pd.DataFrame):
         raise QsiftError(
@@ -49,9 +48,9 @@ def predict(config: PredictConfig, model: Model, monitor: Monitor) -> dict[str, 
             yield result
 
     rows = write_chunks(config.output, scored())
-    summary = {
-        "Scored": f"{rows:,} rows in {time.perf_counter() - started:.1f} s; {flagged:,} flagged as anomalies"
-    }
+    summary = {"Scored": f"{rows:,} rows in {time.perf_counter() - started:.1f} s; {flagged:,} flagged as anomalies"}
+    if notes:
+        summary["Input"] = "\n".join(notes)
     if imputed := getattr(model.encoder, "may_be_missing", ()):
         summary["Gaps"] = f"any in {listing(imputed)} were filled in as in training"
     return summary | {"File": f"{config.output}" + (f", with {listing(kept)} from the input" if kept else "")}
@@ -62,6 +61,4 @@ def _kept_columns(chunk: pd.DataFrame | np.ndarray, config: PredictConfig, model
         return []
     if config.keep is None:
         return identifier_columns(chunk.drop(columns=list(model.columns), errors="ignore"))
-    return list(
-        dict.fromkeys(chunk.columns[locate(config.keep, list(chunk.columns), "keep", config.input.name)])
-    )
+    return list(dict.fromkeys(chunk.columns[locate(config.keep, list(chunk.columns), "keep", config.input.name)]))

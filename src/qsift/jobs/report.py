@@ -34,9 +34,7 @@ def describe(dataset: Dataset) -> str:
     return "\n".join([line, *dataset.notes])
 
 
-def report_validation(
-    outcome: Outcome, dataset: Dataset, rows: np.ndarray, labels: Flags, scores: Floats
-) -> None:
+def report_validation(outcome: Outcome, dataset: Dataset, rows: np.ndarray, labels: Flags, scores: Floats) -> None:
     """Add the figures that rank runs, and a digest that tells which runs they can be compared between."""
     if not has_both_classes(labels):
         return
@@ -83,9 +81,7 @@ def report_test(
         "{average_precision:.3f} ({average_precision_low:.3f} to {average_precision_high:.3f})".format(**test)
     )
     outcome.summary["Threshold"] = (
-        "recall {recall:.3f}, false-positive rate {false_positive_rate:.4f}, precision {precision:.3f}".format(
-            **test
-        )
+        "recall {recall:.3f}, false-positive rate {false_positive_rate:.4f}, precision {precision:.3f}".format(**test)
         + f" at {prevalence:.2%} prevalence"
     )
     if others:

@@ -15,11 +15,12 @@ from qsift.config.jobs import SelectConfig
 from qsift.config.selection import estimator_arguments
 from qsift.data.dataset import Dataset
 from qsift.data.names import locate
-from qsift.data.split import Split, split_dataset
+from qsift.data.split import Split
 from qsift.errors import QsiftError
 from qsift.evaluation import selection_plots
 from qsift.evaluation.selection_baselines import baseline_scores
 from qsift.files import cache_dir
+from qsift.jobs.origin import split_rows
 from qsift.jobs.protocol import MODEL_FOLDER, Monitor, Outcome
 from qsift.jobs.report import Method, report_test, report_validation
 from qsift.models.model import Model
@@ -30,7 +31,7 @@ from qsift.selection.events import Plan, Progress, Step
 
 def plan(config: SelectConfig, dataset: Dataset) -> str:
     """Say what the search would cost, without running it."""
-    split = split_dataset(dataset, config.dataset.split, config.seed)
+    split, _ = split_rows(config, dataset)
     rows = _fit_arguments(dataset, split)
     with _selector(config, dataset) as selector:
         return _described(selector.plan(**rows))
@@ -38,7 +39,7 @@ def plan(config: SelectConfig, dataset: Dataset) -> str:
 
 def select(config: SelectConfig, dataset: Dataset, monitor: Monitor, folder: Path) -> Outcome:
     """Run the job and write its files into ``folder``."""
-    split = split_dataset(dataset, config.dataset.split, config.seed)
+    split, origin = split_rows(config, dataset)
     rows = _fit_arguments(dataset, split)
 
     def on_event(event: Plan | Progress | Step) -> None:
@@ -54,14 +55,12 @@ def select(config: SelectConfig, dataset: Dataset, monitor: Monitor, folder: Pat
         selector.fit(**rows, callback=on_event)
         seconds = time.perf_counter() - started
     monitor.progress("Searching", selector.n_candidates_, selector.n_candidates_)
-    model = Model(selector.encoder_, selector.scorer_, float(selector.threshold_))
+    model = Model(selector.encoder_, selector.scorer_, float(selector.threshold_), origin)
     write_model(model, folder / MODEL_FOLDER)
 
     outcome = Outcome(model, {"fit_seconds": seconds})
     _report_search(outcome, selector, dataset, folder)
-    report_validation(
-        outcome, dataset, split.validation, selector.validation_labels_, selector.validation_scores_
-    )
+    report_validation(outcome, dataset, split.validation, selector.validation_labels_, selector.validation_scores_)
     test = dataset.features.iloc[split.test]
     methods = {"QFIS quantum SVM": Method(model.predict(test)["score"].to_numpy(), model.columns)}
     if config.baselines:
@@ -81,9 +80,7 @@ def _selector(config: SelectConfig, dataset: Dataset) -> Iterator[QuantumFeature
         if isinstance(compute := config.compute, DaskConfig):
             from qsift.selection.cluster import open_cluster
 
-            arguments["executor"] = stack.enter_context(
-                open_cluster(compute.address, compute.workers, compute.timeout)
-            )
+            arguments["executor"] = stack.enter_context(open_cluster(compute.address, compute.workers, compute.timeout))
         else:
             arguments["n_jobs"] = compute.workers or -1
         yield QuantumFeatureSelector(**arguments, journal=cache_dir("journals"), random_state=config.seed)
@@ -95,24 +92,16 @@ def _named(key: str, chosen: Sequence[int | str], dataset: Dataset) -> list[str]
     by_id = dict(zip(dataset.feature_ids, names, strict=True))
     for feature in chosen:
         if isinstance(feature, int) and feature not in by_id:
-            raise QsiftError(
-                f"selection.{key}: no feature has the id {feature}. Ids count the file's columns from 0."
-            )
-    wanted = list(
-        dict.fromkeys(by_id[feature] if isinstance(feature, int) else feature for feature in chosen)
-    )
+            raise QsiftError(f"selection.{key}: no feature has the id {feature}. Ids count the file's columns from 0.")
+    wanted = list(dict.fromkeys(by_id[feature] if isinstance(feature, int) else feature for feature in chosen))
     return [names[position] for position in locate(wanted, names, f"selection.{key}", dataset.name)]
 
 
 def _fit_arguments(dataset: Dataset, split: Split) -> dict[str, Any]:
     if dataset.labels is None:
-        raise QsiftError(
-            "dataset.label: `select` needs labels. Name their column, or use `train`, which needs none."
-        )
+        raise QsiftError("dataset.label: `select` needs labels. Name their column, or use `train`, which needs none.")
     if not len(split.validation):
-        raise QsiftError(
-            "dataset.split: `select` needs validation rows. Use dataset.split.method=stratified."
-        )
+        raise QsiftError("dataset.split: `select` needs validation rows. Use dataset.split.method=stratified.")
     return {
         "X": dataset.features.iloc[split.train],
         "y": dataset.labels[split.train],
@@ -129,16 +118,12 @@ def _described(plan: Plan) -> str:
     if plan.resumed:
         line += f", resuming after {plan.resumed:,}"
     if plan.seconds is not None:
-        duration = (
-            f"{max(plan.seconds, 1):.0f} s" if plan.seconds < 120 else timedelta(seconds=round(plan.seconds))
-        )
+        duration = f"{max(plan.seconds, 1):.0f} s" if plan.seconds < 120 else timedelta(seconds=round(plan.seconds))
         line += f": about {duration} on {plan.workers} worker{'s' * (plan.workers > 1)}"
     return line
 
 
-def _report_search(
-    outcome: Outcome, selector: QuantumFeatureSelector, dataset: Dataset, folder: Path
-) -> None:
+def _report_search(outcome: Outcome, selector: QuantumFeatureSelector, dataset: Dataset, folder: Path) -> None:
     ids, names = dataset.feature_ids, list(dataset.features.columns)
     chosen = {"ids": [ids[column] for column in selector.selected_], "names": list(outcome.model.columns)}
     (folder / "selected_features.json").write_text(json.dumps(chosen, indent=2) + "\n")
@@ -159,9 +144,7 @@ def _report_search(
         "bandwidth": selector.bandwidth_,
         "C": selector.C_,
     }
-    resumed = (
-        f" ({selector.resumed_candidates_:,} from an earlier attempt)" if selector.resumed_candidates_ else ""
-    )
+    resumed = f" ({selector.resumed_candidates_:,} from an earlier attempt)" if selector.resumed_candidates_ else ""
     outcome.summary["Search"] = (
         f"{selector.n_candidates_:,} candidates{resumed} in {outcome.metrics['fit_seconds']:.1f} s; "
         f"bandwidth {selector.bandwidth_:g}, C {selector.C_:g}"

@@ -8,20 +8,20 @@ import pandas as pd
 
 from qsift.autoencoder.estimator import QuantumAutoencoder
 from qsift.autoencoder.export import to_qasm
-from qsift.autoencoder.training import Epoch
 from qsift.autoencoder.scorer import AutoencoderScorer
 from qsift.autoencoder.threshold import threshold_at
+from qsift.autoencoder.training import Epoch
 from qsift.config.autoencoder import AnsatzConfig, estimator_arguments
 from qsift.config.jobs import TrainConfig
 from qsift.data.dataset import Dataset
 from qsift.data.encoding import TableEncoder, fit_encoder
 from qsift.data.images import ImageEncoder
 from qsift.data.names import locate
-from qsift.data.split import split_dataset
 from qsift.errors import QsiftError
 from qsift.evaluation import autoencoder_plots, plots
 from qsift.evaluation.autoencoder_baselines import baseline_scores
 from qsift.evaluation.metrics import Floats
+from qsift.jobs.origin import split_rows
 from qsift.jobs.protocol import MODEL_FOLDER, Monitor, Outcome
 from qsift.jobs.report import Method, report_test, report_validation
 from qsift.models.model import Model
@@ -38,7 +38,7 @@ def train(
     selected: Model | None = None,
 ) -> Outcome:
     """Run the job and write its files into ``folder``, from ``start``'s angles and on ``selected``'s columns."""
-    split = split_dataset(dataset, config.dataset.split, config.seed)
+    split, origin = split_rows(config, dataset, {"columns_from": selected, "start_from": start})
     anomalous = np.zeros(len(dataset.features), bool) if dataset.labels is None else dataset.labels
     encoder, x_train, x_validation, x_test = _encode(
         dataset, selected, config.seed, split.train[~anomalous[split.train]], split.validation, split.test
@@ -65,22 +65,17 @@ def train(
     monitor.progress("Training", estimator.history_[-1].epoch, estimator.history_[-1].epoch)
 
     scorer, calibration = estimator.scorer_, held_out if len(held_out) else x_train
-    model = Model(
-        encoder, scorer, threshold_at(scorer.scores(calibration), config.detector.false_positive_rate)
-    )
+    threshold = threshold_at(scorer.scores(calibration), config.detector.false_positive_rate)
+    model = Model(encoder, scorer, threshold, origin)
     write_model(model, folder / MODEL_FOLDER)
 
     outcome = Outcome(model, {"fit_seconds": seconds, "loss_floor": estimator.loss_floor_})
     _report_training(outcome, estimator, validated=bool(len(held_out)), folder=folder)
-    report_validation(
-        outcome, dataset, split.validation, anomalous[split.validation], scorer.scores(x_validation)
-    )
+    report_validation(outcome, dataset, split.validation, anomalous[split.validation], scorer.scores(x_validation))
     methods = {"Quantum autoencoder": Method(scorer.scores(x_test), model.columns if selected else ())}
     if config.baselines and anomalous[split.test].any():
         baselines = baseline_scores(x_train, calibration, x_test, images=images, seed=config.seed)
-        methods |= {
-            name: Method(scores, model.columns if selected else ()) for name, scores in baselines.items()
-        }
+        methods |= {name: Method(scores, model.columns if selected else ()) for name, scores in baselines.items()}
     report_test(outcome, dataset, split.test, methods, config.seed, folder)
     _draw_inputs(model, scorer, x_test, anomalous[split.test], folder)
     return outcome
@@ -92,17 +87,13 @@ def _encode(
     """Return the encoder, fitted on the normal training rows, and each set of rows as a matrix."""
     features = dataset.features
     if selected and (dataset.images or not selected.columns):
-        raise QsiftError(
-            "columns_from: columns can only be taken from a table's model, for a table. Leave it out."
-        )
+        raise QsiftError("columns_from: columns can only be taken from a table's model, for a table. Leave it out.")
     if dataset.images:
         pixels = features.to_numpy(np.float64)
         return dataset.images, *(pixels[rows] for rows in (normal_train, *others))
     if selected:
         features = features.iloc[:, locate(selected.columns, features.columns, "columns_from", dataset.name)]
-    encoder, x_train = fit_encoder(
-        features.iloc[normal_train], seed=seed, may_be_missing=dataset.may_be_missing
-    )
+    encoder, x_train = fit_encoder(features.iloc[normal_train], seed=seed, may_be_missing=dataset.may_be_missing)
     return encoder, x_train, *(encoder.transform(features.iloc[rows]) for rows in others)
 
 
@@ -110,9 +101,7 @@ def _starting_angles(start: Model | None, circuit: AnsatzConfig) -> Floats | Non
     if start is None:
         return None
     if not isinstance(scorer := start.scorer, AutoencoderScorer):
-        raise QsiftError(
-            "start_from: that model comes from `select` and has no angles. Did you mean columns_from?"
-        )
+        raise QsiftError("start_from: that model comes from `select` and has no angles. Did you mean columns_from?")
     asked = (circuit.name, circuit.layers, circuit.trash_qubits or scorer.trash_qubits)
     if asked != (scorer.ansatz, scorer.layers, scorer.trash_qubits):
         raise QsiftError(
@@ -131,9 +120,7 @@ def _check_nothing_is_chosen(config: TrainConfig) -> None:
         )
 
 
-def _report_training(
-    outcome: Outcome, estimator: QuantumAutoencoder, *, validated: bool, folder: Path
-) -> None:
+def _report_training(outcome: Outcome, estimator: QuantumAutoencoder, *, validated: bool, folder: Path) -> None:
     scorer = estimator.scorer_
     epochs = pd.Index([epoch.epoch for epoch in estimator.history_], name="epoch")
     losses = pd.DataFrame(
@@ -167,9 +154,7 @@ def _report_training(
         )
 
 
-def _draw_inputs(
-    model: Model, scorer: AutoencoderScorer, rows: Floats, anomalous: np.ndarray, folder: Path
-) -> None:
+def _draw_inputs(model: Model, scorer: AutoencoderScorer, rows: Floats, anomalous: np.ndarray, folder: Path) -> None:
     if isinstance(model.encoder, ImageEncoder):
         odd = rows[anomalous] if anomalous.any() else None
         figure = autoencoder_plots.reconstruction_figure(scorer, rows[~anomalous], odd, model.encoder.shape)

@@ -26,6 +26,14 @@ class Circuits(NamedTuple):
     qasm: str
 
 
+class Origin(NamedTuple):
+    """Which data a model was fitted on, and which of its rows it has not seen."""
+
+    dataset_hash: str
+    split_seed: int
+    test_rows_hash: str
+
+
 @dataclass(frozen=True)
 class Model:
     """The fitted preprocessing, the circuit that scores its output, and the decision threshold."""
@@ -33,6 +41,7 @@ class Model:
     encoder: TableEncoder | ImageEncoder
     scorer: AutoencoderScorer | KernelScorer
     threshold: float
+    origin: Origin | None = None
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -51,9 +60,7 @@ class Model:
     def explain(self, rows: pd.DataFrame) -> pd.DataFrame:
         """Return each column's share of each row's score."""
         if not (isinstance(self.scorer, AutoencoderScorer) and self.columns):
-            raise QsiftError(
-                "explain: only an autoencoder trained on a table can say which columns drive a score"
-            )
+            raise QsiftError("explain: only an autoencoder trained on a table can say which columns drive a score")
         shares = self.scorer.contributions(self.encoder.transform(rows))
         return pd.DataFrame(shares, columns=list(self.columns), index=rows.index)
 

@@ -13,7 +13,7 @@ from qsift.data.encoding import TableEncoder
 from qsift.data.images import ImageEncoder
 from qsift.errors import QsiftError
 from qsift.kernels.scorer import KernelScorer
-from qsift.models.model import Model
+from qsift.models.model import Model, Origin
 
 FORMAT_VERSION = 1
 DESCRIPTION, ARRAYS = "model.json", "arrays.npz"
@@ -41,6 +41,7 @@ def write_model(model: Model, folder: Path) -> None:
         "format_version": FORMAT_VERSION,
         "written_by": f"qsift {__version__}",
         "threshold": model.threshold,
+        "origin": model.origin and model.origin._asdict(),
         "encoder": {"kind": _KINDS[type(model.encoder)], "state": model.encoder.to_state()},
         "scorer": {"kind": _KINDS[type(model.scorer)], "state": model.scorer.to_state()},
     }
@@ -67,7 +68,7 @@ def read_model(folder: Path) -> Model:
         encoder, scorer = (
             _PARTS[part["kind"]].from_state(part["state"]) for part in (stored["encoder"], stored["scorer"])
         )
-        return Model(encoder, scorer, float(stored["threshold"]))
+        return Model(encoder, scorer, float(stored["threshold"]), stored["origin"] and Origin(**stored["origin"]))
     except QsiftError:
         raise
     except (OSError, EOFError, ValueError, KeyError, TypeError, zipfile.BadZipFile) as error:

@@ -24,9 +24,7 @@ _POLL_SECONDS = 1.0
 
 
 @contextmanager
-def open_cluster(
-    address: str | None = None, workers: int | None = None, timeout: float = 30
-) -> Iterator["Cluster"]:
+def open_cluster(address: str | None = None, workers: int | None = None, timeout: float = 30) -> Iterator["Cluster"]:
     """Join the scheduler at ``address``, or start one-core workers that listen on loopback alone."""
     with ExitStack() as stack:
         target = address or stack.enter_context(_local_cluster(workers or dask.system.CPU_COUNT))
@@ -54,9 +52,7 @@ class Cluster:
         while not self._look_at_workers():
             time.sleep(0.1)
 
-    def map(
-        self, evaluator: Evaluator, batches: Iterable[tuple[int, np.ndarray]]
-    ) -> Iterator[tuple[int, np.ndarray]]:
+    def map(self, evaluator: Evaluator, batches: Iterable[tuple[int, np.ndarray]]) -> Iterator[tuple[int, np.ndarray]]:
         """Yield ``(tag, evaluator(sets))`` as batches finish, with a few batches in flight for each thread."""
         if self._sent is None or self._sent[0] is not evaluator:
             # A task, unlike scattered data, can be remade when every worker that held it is lost.
@@ -140,9 +136,7 @@ def _local_cluster(workers: int) -> LocalCluster:
 
 
 def _scheduler_lost() -> QsiftError:
-    return QsiftError(
-        "compute.address: the scheduler went away. Start it, and run the same command to resume."
-    )
+    return QsiftError("compute.address: the scheduler went away. Start it, and run the same command to resume.")
 
 
 def _build() -> str:
@@ -155,7 +149,5 @@ def _held(box: list[Evaluator]) -> Evaluator:
 
 def _evaluate(evaluator: Evaluator, sets: np.ndarray, driver: str) -> np.ndarray:
     if _build() != driver:
-        raise QsiftError(
-            f"compute.address: a worker has qsift {_build()}, not {driver}. Install the same code there."
-        )
+        raise QsiftError(f"compute.address: a worker has qsift {_build()}, not {driver}. Install the same code there.")
     return evaluator(sets)

@@ -34,14 +34,8 @@ def load_model(uri: str | os.PathLike[str]) -> Model:
     if ":/" not in uri:
         raise QsiftError(f'model: no folder "{uri}". For a registered model, write models:/NAME@ALIAS.')
     store = store_uri()
-    if (
-        uri.startswith(("models:", "runs:"))
-        and store.startswith("sqlite:///")
-        and not Path(store[10:]).exists()
-    ):
-        raise QsiftError(
-            f"model: there is no store at {store}. Go to its folder, or set MLFLOW_TRACKING_URI."
-        )
+    if uri.startswith(("models:", "runs:")) and store.startswith("sqlite:///") and not Path(store[10:]).exists():
+        raise QsiftError(f"model: there is no store at {store}. Go to its folder, or set MLFLOW_TRACKING_URI.")
     with tempfile.TemporaryDirectory() as folder:
         try:
             return _read(Path(mlflow.artifacts.download_artifacts(uri, dst_path=folder)))
@@ -110,14 +104,10 @@ def _signature(model: Model, features: pd.DataFrame) -> ModelSignature:
     columns that hardly ever hold a whole number are doubles, and images may have any type and size.
     """
     if model.columns:
-        inputs = [
-            ColSpec("double" if _is_fractional(features[name]) else AnyType(), name) for name in model.columns
-        ]
+        inputs = [ColSpec("double" if _is_fractional(features[name]) else AnyType(), name) for name in model.columns]
     else:
         inputs = [TensorSpec(np.dtype(object), (-1,))]
-    return ModelSignature(
-        Schema(inputs), Schema([ColSpec("double", "score"), ColSpec("boolean", "is_anomaly")])
-    )
+    return ModelSignature(Schema(inputs), Schema([ColSpec("double", "score"), ColSpec("boolean", "is_anomaly")]))
 
 
 def _is_fractional(column: pd.Series) -> bool:

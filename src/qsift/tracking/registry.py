@@ -50,5 +50,7 @@ def _reason_to_stay(holder: Mapping[str, str], challenger: Mapping[str, str]) ->
     if holder.get("validation_digest") != challenger["validation_digest"]:
         return "it was validated on other rows (keep the data and dataset.split.seed the same to compare)"
     if float(challenger[MERIT]) <= float(holder[MERIT]):
-        return f"its validation average precision is {float(holder[MERIT]):.4f}, this one's {float(challenger[MERIT]):.4f}"
+        return (
+            f"its validation average precision is {float(holder[MERIT]):.4f}, this one's {float(challenger[MERIT]):.4f}"
+        )
     return None

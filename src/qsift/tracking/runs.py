@@ -50,9 +50,7 @@ class Run:
     def measure(self, metrics: Mapping[str, float], step: int = 0, **links: str) -> None:
         """Queue one step of metrics; ``links`` name the model and dataset that they describe."""
         now = int(time.time() * 1000)
-        self.metrics += [
-            entities.Metric(key, float(value), now, step, **links) for key, value in metrics.items()
-        ]
+        self.metrics += [entities.Metric(key, float(value), now, step, **links) for key, value in metrics.items()]
 
     def send(self) -> None:
         """Send the queued metrics."""
@@ -69,9 +67,7 @@ class Run:
 
     def log_config(self, settings: Mapping[str, Any], *, repeatable: bool = True) -> None:
         """Log the resolved settings as ``cfg.`` params and, if they repeat the run, as a file."""
-        params = [
-            entities.Param(key, text[:_LONGEST_TEXT]) for key, text in flatten(settings, "cfg.").items()
-        ]
+        params = [entities.Param(key, text[:_LONGEST_TEXT]) for key, text in flatten(settings, "cfg.").items()]
         self.client.log_batch(self.id, params=params)
         if repeatable:
             self.client.log_text(self.id, OmegaConf.to_yaml(_literal(settings)), "config.yaml")
@@ -105,9 +101,7 @@ def start_run(place: Place, config: TrackingConfig, job: str, name: str) -> Iter
         client = connect(place.store)
         run = _create(client, place, config, name)
     except MlflowException as error:
-        raise QsiftError(
-            f"MLFLOW_TRACKING_URI: cannot start a run in the store: {one_line(error)}"
-        ) from error
+        raise QsiftError(f"MLFLOW_TRACKING_URI: cannot start a run in the store: {one_line(error)}") from error
     with watched(place.store, run.id):
         try:
             run.tag({"job": job, "mlflow.runName": run.name} | code_tags())
@@ -138,9 +132,7 @@ def flatten(settings: Mapping[str, Any], prefix: str = "") -> dict[str, str]:
 def _create(client: MlflowClient, place: Place, config: TrackingConfig, name: str) -> Run:
     if place.run_id:
         if config.experiment:
-            raise QsiftError(
-                "tracking.experiment: `mlflow run` chooses the experiment; use --experiment-name"
-            )
+            raise QsiftError("tracking.experiment: `mlflow run` chooses the experiment; use --experiment-name")
         info = client.get_run(place.run_id).info
     else:
         tags = {

@@ -12,5 +12,5 @@ selection:
   tolerance: 0.0
   beam_width: 1
   folds: 1
-  balanced: true
+  undersampling: balanced
   refit_rows: ${selection.train_rows}

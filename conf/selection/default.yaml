@@ -12,7 +12,9 @@ folds: 1  # 1 scores on the validation rows; k cross-validates over the training
 train_rows: 1000  # rows that each candidate is fitted on; the rarer class gets up to half
 validation_rows: 60000  # the most rows that a candidate is scored on in one fold
 refit_rows: 8000  # rows that the winner is refitted on
-balanced: false  # fit on equally many rows of each class
+# Which rows of the common class are fitted on. hard: those most like the rare class, and random ones.
+# random: random ones. balanced: as many random ones as the rare class has.
+undersampling: hard
 bandwidth: auto  # radians that a feature is spread over; auto chooses on validation rows
 C: auto  # the classifier's penalty on margin errors; auto chooses on validation rows
 dry_run: false  # print the candidate count and a time estimate, and stop

@@ -17,9 +17,7 @@ class FeatureMapConfig(Section):
     reps: Annotated[int, Field(ge=1, le=100)]
     # Only the maps that use them have these keys.
     entanglement: Literal["full", "linear", "circular"] | None = None
-    paulis: (
-        Annotated[list[Annotated[str, Field(pattern=r"^I*[XYZ][IXYZ]*$")]], Field(min_length=1)] | None
-    ) = None
+    paulis: Annotated[list[Annotated[str, Field(pattern=r"^I*[XYZ][IXYZ]*$")]], Field(min_length=1)] | None = None
 
 
 class SelectionConfig(Section):
@@ -44,7 +42,7 @@ class SelectionConfig(Section):
     train_rows: Rows
     validation_rows: Rows
     refit_rows: Rows
-    balanced: bool
+    undersampling: Literal["hard", "random", "balanced"]
     bandwidth: Annotated[float, Field(gt=0, le=100)] | Literal["auto"]
     C: Annotated[float, Field(gt=0, le=1e6)] | Literal["auto"]
     dry_run: bool

@@ -18,9 +18,9 @@ from xgboost import XGBClassifier
 from qsift.data.encoding import fit_encoder
 from qsift.kernels.scaling import Scaling
 from qsift.selection.estimator import QuantumFeatureSelector
-from qsift.selection.folds import undersample
 from qsift.selection.inputs import as_frame, column_positions
 from qsift.selection.kpis import KPIS, Criteria
+from qsift.selection.sampling import draw, undersample
 
 #: The most rows that each kind of model is fitted on.
 _BOOSTING_ROWS, _FOREST_ROWS, _SVM_ROWS = 250_000, 30_000, 8000
@@ -45,7 +45,7 @@ class _Task:
     seed: int
 
     def sample(self, limit: int) -> tuple[np.ndarray, np.ndarray]:
-        rows = undersample(self.labels, limit, np.random.default_rng(self.seed))
+        rows = draw(self.train, self.labels, limit, "hard", np.random.default_rng(self.seed))
         return self.train[rows], self.labels[rows]
 
     def comparison(self, limit: int) -> tuple[np.ndarray, np.ndarray]:
@@ -53,9 +53,7 @@ class _Task:
         return self.validation[rows], self.validation_labels[rows]
 
     def merit(self, scores: np.ndarray, labels: np.ndarray) -> float:
-        return self.criteria.table(scores[None, labels], scores[None, ~labels])[
-            0, KPIS.index(self.criteria.kpi)
-        ]
+        return self.criteria.table(scores[None, labels], scores[None, ~labels])[0, KPIS.index(self.criteria.kpi)]
 
 
 def _xgboost(task: _Task) -> tuple[Any, np.ndarray]:
@@ -92,9 +90,7 @@ def _gradient_boosting(task: _Task) -> tuple[Any, np.ndarray]:
 
 
 def _random_forest(task: _Task) -> tuple[Any, np.ndarray]:
-    model = RandomForestClassifier(criterion="entropy", random_state=task.seed).fit(
-        *task.sample(_FOREST_ROWS)
-    )
+    model = RandomForestClassifier(criterion="entropy", random_state=task.seed).fit(*task.sample(_FOREST_ROWS))
     return lambda X: model.predict_proba(X)[:, 1], model.feature_importances_
 
 
@@ -177,9 +173,7 @@ def baseline_scores(
         title = f"Quantum SVM on {name if name == 'XGBoost' else name.lower()}'s features"
         results[title] = Baseline(rival.score_rows(test.iloc[:, top]), tuple(names[column] for column in top))
 
-    results["RBF SVM on QFIS's features"] = Baseline(
-        svm.result(), tuple(names[column] for column in selected)
-    )
+    results["RBF SVM on QFIS's features"] = Baseline(svm.result(), tuple(names[column] for column in selected))
     stack = make_pipeline(StandardScaler(), LogisticRegression())
     stack.fit(
         np.column_stack([selector.scorer_.scores(held_out[:, selected]), models["XGBoost"][1]]),

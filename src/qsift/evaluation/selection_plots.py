@@ -61,9 +61,7 @@ def steps_figure(selector: QuantumFeatureSelector, ids: Sequence[int], names: Se
     axes.plot(kept["kpi"], kept["size"], "o-", color=QUANTUM)
     for step in steps.itertuples():
         note = "  no gain" if not step.accepted else "  selected" * (step.Index == kept.index[-1])
-        axes.annotate(
-            f"{step.kpi:.4f}{note}", (step.kpi, step.size), (8, 5), textcoords="offset points", fontsize=9
-        )
+        axes.annotate(f"{step.kpi:.4f}{note}", (step.kpi, step.size), (8, 5), textcoords="offset points", fontsize=9)
     low, span = steps["kpi"].min(), max(np.ptp(steps["kpi"]), 0.005)
     axes.set_yticks(steps["size"], ticks, fontsize=9)
     axes.set(

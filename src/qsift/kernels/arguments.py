@@ -11,15 +11,9 @@ from sklearn.utils.multiclass import check_classification_targets
 from qsift.errors import QsiftError
 
 
-def check_number(
-    name: str, value: Any, *, whole: bool = False, above: float = 0, below: float = math.inf
-) -> None:
+def check_number(name: str, value: Any, *, whole: bool = False, above: float = 0, below: float = math.inf) -> None:
     """Refuse a value that is not a number strictly between the bounds."""
-    if (
-        isinstance(value, bool)
-        or not isinstance(value, Integral if whole else Real)
-        or not above < value < below
-    ):
+    if isinstance(value, bool) or not isinstance(value, Integral if whole else Real) or not above < value < below:
         rule = f"a whole number of {above + 1:g} or more" if whole else f"a number above {above:g}"
         raise QsiftError(
             f"{name}: {value!r} is not allowed. Give {rule}{f' and below {below:g}' * (below < math.inf)}."
@@ -43,9 +37,7 @@ def class_weights(class_weight: Any, classes: np.ndarray, positive: np.ndarray) 
     if class_weight is None:
         return np.ones(len(positive))
     if class_weight != "balanced" and not isinstance(class_weight, dict):
-        raise QsiftError(
-            f'class_weight: {class_weight!r} is not allowed. Give "balanced" or a dict of labels.'
-        )
+        raise QsiftError(f'class_weight: {class_weight!r} is not allowed. Give "balanced" or a dict of labels.')
     index = positive.astype(int)
     weights = compute_class_weight(class_weight, classes=classes, y=classes[index])
     for weight in weights.tolist():

@@ -75,9 +75,7 @@ class QuantumKernelSVC(ClassifierMixin, BaseEstimator):
             check_number("bandwidth", self.bandwidth)
             scaling = Scaling.fit(X, positive)
             X = to_angles(scaling.unit(X), self.bandwidth)
-        bound = np.where(positive, self.C, -self.C) * class_weights(
-            self.class_weight, self.classes_, positive
-        )
+        bound = np.where(positive, self.C, -self.C) * class_weights(self.class_weight, self.classes_, positive)
         keep_machine_code()
         solution = solve(np.concatenate(list(state_chunks(feature_map, X))), bound, self.tol)
         if not solution.converged:

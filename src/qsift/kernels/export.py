@@ -35,11 +35,7 @@ def general_circuit(
 ) -> QuantumCircuit:
     """Build a Pauli map, or call the function that is given or named as ``module:function``."""
     if feature_map == "pauli":
-        if (
-            isinstance(paulis, str)
-            or not paulis
-            or any(set(p) - set("IXYZ") or not p.strip("I") for p in paulis)
-        ):
+        if isinstance(paulis, str) or not paulis or any(set(p) - set("IXYZ") or not p.strip("I") for p in paulis):
             raise QsiftError(f"paulis: {paulis!r} is not a list of Pauli strings. Write, say, [Z, YY].")
         fitting = [pauli for pauli in paulis if len(pauli) <= qubits]
         if not fitting:

@@ -44,9 +44,7 @@ class PhaseMap:
         signs = 1.0 - 2.0 * (np.arange(dim)[:, None] >> np.arange(self.qubits) & 1)
         j, k = np.array(self.pairs, int).reshape(-1, 2).T
         x = angles.T
-        phase = np.hstack([signs, signs[:, j] * signs[:, k]]) @ -np.vstack(
-            [x, (np.pi - x[j]) * (np.pi - x[k])]
-        )
+        phase = np.hstack([signs, signs[:, j] * signs[:, k]]) @ -np.vstack([x, (np.pi - x[j]) * (np.pi - x[k])])
         diagonal = np.empty(phase.shape, complex)
         diagonal.real, diagonal.imag = np.cos(phase), np.sin(phase)
         state = diagonal = diagonal * dim**-0.5

@@ -26,9 +26,7 @@ class Scaling:
         distances = (column[column > 0] for column in np.abs(X - centre).T)
         spread = np.array([3 * np.median(column) if len(column) else 1.0 for column in distances])
         squashed = np.arcsinh((X - centre) / spread)
-        ends = np.vstack(
-            [np.quantile(squashed[rows], [0.01, 0.99], axis=0) for rows in (positive, ~positive)]
-        )
+        ends = np.vstack([np.quantile(squashed[rows], [0.01, 0.99], axis=0) for rows in (positive, ~positive)])
         low, high = ends.min(axis=0), ends.max(axis=0)
         rare = low == high  # Nearly constant: its few other values are all that the column has to say.
         low, high = np.where(rare, squashed.min(axis=0), low), np.where(rare, squashed.max(axis=0), high)

@@ -94,9 +94,7 @@ def decide_sets(train: Array, bound: Array, validation: Array, sets: Array, pair
     )
     sets, pairs = np.array(sets, np.int64, order="C"), np.array(pairs, np.int64).reshape(-1, 2)
     beta, slots = np.empty(rows), np.empty(2 * rows, np.int32)
-    _decide_sets(
-        train, _pad(bound), validation, sets, pairs, reps, step_limit(rows), scores, scratch, beta, slots
-    )
+    _decide_sets(train, _pad(bound), validation, sets, pairs, reps, step_limit(rows), scores, scratch, beta, slots)
     return scores
 
 
@@ -163,9 +161,7 @@ def solve(states: Array, bound: Array, tolerance: float = TOLERANCE) -> Solution
         rising = np.where(beta < upper, gradient, -np.inf)
         falling = np.where(beta > lower, gradient, np.inf)
         free = (lower < beta) & (beta < upper)
-        intercept = float(
-            gradient[free].mean() if free.any() else (rising[rows].max() + falling[rows].min()) / 2
-        )
+        intercept = float(gradient[free].mean() if free.any() else (rising[rows].max() + falling[rows].min()) / 2)
         if rising.max() - falling.min() < tolerance:
             return Solution(observable, intercept, beta, True)
         violation = np.where(active, -np.inf, np.maximum(rising - intercept, intercept - falling))

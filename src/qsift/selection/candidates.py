@@ -57,9 +57,7 @@ class Space:
 
     def __post_init__(self) -> None:
         if not self.forced and not self.free:
-            raise QsiftError(
-                "no feature is left to select from: all are excluded or constant. Exclude fewer."
-            )
+            raise QsiftError("no feature is left to select from: all are excluded or constant. Exclude fewer.")
         if len(self.forced) > self.max_features:
             raise QsiftError(
                 f"include: {len(self.forced)} features are forced in, but max_features is "
@@ -103,6 +101,4 @@ class Space:
     def sample(self, size: int, count: int, rng: np.random.Generator) -> np.ndarray:
         """Return up to ``count`` distinct random sets."""
         drawn = (rng.choice(self.free, size - len(self.forced), replace=False) for _ in range(count))
-        return np.unique(
-            np.array([sorted([*self.forced, *features]) for features in drawn], np.int64), axis=0
-        )
+        return np.unique(np.array([sorted([*self.forced, *features]) for features in drawn], np.int64), axis=0)

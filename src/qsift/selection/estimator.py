@@ -23,13 +23,16 @@ from qsift.selection.candidates import Space
 from qsift.selection.evaluators import CompiledEvaluator, EvaluatorFactory, simulator
 from qsift.selection.events import Callback, Plan
 from qsift.selection.executors import Executor, ThreadExecutor
-from qsift.selection.folds import Rows, Sampling, undersample
+from qsift.selection.folds import Rows
 from qsift.selection.inputs import as_frame, column_positions, gather_rows, row_groups
 from qsift.selection.kpis import KPIS, Criteria
 from qsift.selection.problem import Problem
 from qsift.selection.results import candidate_frame, write_parquet
+from qsift.selection.sampling import UNDERSAMPLING, Sampling
 from qsift.selection.search import Search
 from qsift.selection.tuning import BANDWIDTHS, PENALTIES, promising_sets, tune
+
+Split = tuple[np.ndarray, np.ndarray]
 
 
 class QuantumFeatureSelector(SelectorMixin, BaseEstimator):
@@ -58,7 +61,7 @@ class QuantumFeatureSelector(SelectorMixin, BaseEstimator):
         class_weight: dict[Any, float] | str | None = None,
         train_rows: int = 1000,
         refit_rows: int = 8000,
-        balanced: bool = False,
+        undersampling: str = "hard",
         validation_rows: int = 60_000,
         validation_size: float = 0.25,
         folds: int = 1,
@@ -85,7 +88,7 @@ class QuantumFeatureSelector(SelectorMixin, BaseEstimator):
         self.class_weight = class_weight
         self.train_rows = train_rows
         self.refit_rows = refit_rows
-        self.balanced = balanced
+        self.undersampling = undersampling
         self.validation_rows = validation_rows
         self.validation_size = validation_size
         self.folds = folds
@@ -114,10 +117,10 @@ class QuantumFeatureSelector(SelectorMixin, BaseEstimator):
         if these rows are not a fair sample. ``callback`` gets a `Plan`, then `Progress` and `Step` events.
         """
         with threadpool_limits(1, "blas"):
-            rows, search = self._prepare(X, y, X_val, y_val, groups, prevalence, may_be_missing)
+            rows, splits, search = self._prepare(X, y, X_val, y_val, groups, prevalence, may_be_missing)
             outcome = search.run(callback or (lambda event: None))
             self.selected_ = np.array([step for step in outcome.steps if step.accepted][-1].features)
-            self._refit(rows, search)
+            self._refit(rows, splits, search)
         self._stages, self._names = outcome.stages, list(rows.parts[0].columns)
         self.steps_ = pd.DataFrame(map(asdict, outcome.steps))
         self.n_candidates_ = sum(stage.ledger.count for stage in outcome.stages)
@@ -139,16 +142,14 @@ class QuantumFeatureSelector(SelectorMixin, BaseEstimator):
         """Return what `fit` would do, with a measured time estimate. The selector stays as it is."""
         spare = type(self)(**self.get_params(deep=False))
         with threadpool_limits(1, "blas"):
-            return spare._prepare(X, y, X_val, y_val, groups, prevalence, may_be_missing)[1].plan()
+            return spare._prepare(X, y, X_val, y_val, groups, prevalence, may_be_missing)[2].plan()
 
     @property
     def candidates_(self) -> pd.DataFrame:
         """Every candidate's positions, names and validation KPIs, read from the journal on each use."""
         return candidate_frame(self._stages, self._names)
 
-    def write_candidates(
-        self, path: str | os.PathLike[str], ids: Sequence[int], names: Sequence[str]
-    ) -> None:
+    def write_candidates(self, path: str | os.PathLike[str], ids: Sequence[int], names: Sequence[str]) -> None:
         """Stream every candidate to a Parquet file, with the given id and name for each column of X."""
         write_parquet(self._stages, Path(path), ids, names)
 
@@ -170,9 +171,7 @@ class QuantumFeatureSelector(SelectorMixin, BaseEstimator):
     def score_rows(self, X: Any) -> np.ndarray:
         """Return the refitted winner's decision values for rows with all the columns of X."""
         check_is_fitted(self, "scorer_")
-        return self.scorer_.scores(
-            self.encoder_.transform(as_frame(self, X, reset=False).iloc[:, self.selected_])
-        )
+        return self.scorer_.scores(self.encoder_.transform(as_frame(self, X, reset=False).iloc[:, self.selected_]))
 
     def _prepare(
         self,
@@ -183,7 +182,7 @@ class QuantumFeatureSelector(SelectorMixin, BaseEstimator):
         groups: Any,
         prevalence: float | None,
         may_be_missing: Iterable[str] | None,
-    ) -> tuple[Rows, Search]:
+    ) -> tuple[Rows, list[Split], Search]:
         self._check_arguments(prevalence)
         seed = int(check_random_state(self.random_state).randint(2**31))
         rows = gather_rows(self, X, y, X_val, y_val, groups, may_be_missing, seed)
@@ -191,14 +190,11 @@ class QuantumFeatureSelector(SelectorMixin, BaseEstimator):
         forced = column_positions("include", self.include, names)
         excluded = column_positions("exclude", self.exclude, names)
         if forced & excluded:
-            raise QsiftError(
-                f'include: "{names[min(forced & excluded)]}" is excluded too. Name it in only one.'
-            )
+            raise QsiftError(f'include: "{names[min(forced & excluded)]}" is excluded too. Name it in only one.')
         free = sorted(set(range(len(names))) - forced - excluded)
         space = Space(tuple(sorted(forced)), tuple(free), self.start_size, self.max_features, self.beam_width)
         maps = {
-            size: build_map(self.feature_map, size, self.reps, self.entanglement, self.paulis)
-            for size in space.sizes
+            size: build_map(self.feature_map, size, self.reps, self.entanglement, self.paulis) for size in space.sizes
         }
 
         splits = [(rows.training, rows.validation)]
@@ -206,8 +202,8 @@ class QuantumFeatureSelector(SelectorMixin, BaseEstimator):
             splits = list(rows.cross_validation(self.folds, row_groups(rows.parts, groups)))
         for split in splits:
             rows.check_split(*split, "Use fewer folds.")
-        sampling = Sampling(self.train_rows, self.validation_rows, self.balanced, self.class_weight)
-        folds = tuple(sampling.fold(rows, *split, number) for number, split in enumerate(splits))
+        sampling = self._sampling(rows, slice(None), self.train_rows)
+        folds = tuple(sampling.fold(*split) for split in splits)
         varies = np.any([np.ptp(fold.train, axis=0) > 0 for fold in folds], axis=0)
         self.constant_features_ = np.flatnonzero(~varies)
         space = replace(space, free=tuple(feature for feature in free if varies[feature]))
@@ -218,15 +214,11 @@ class QuantumFeatureSelector(SelectorMixin, BaseEstimator):
                 for size in space.sizes
             }
 
-        criteria = Criteria(
-            self.scoring, float(prevalence or rows.labels.mean()), float(self.false_positive_rate)
-        )
+        criteria = Criteria(self.scoring, float(prevalence or rows.labels.mean()), float(self.false_positive_rate))
         bandwidths, penalties = self._grid()
-        problem = Problem(
-            folds, maps, criteria, bandwidths[len(bandwidths) // 2], penalties[len(penalties) // 3]
-        )
+        problem = Problem(folds, maps, criteria, bandwidths[len(bandwidths) // 2], penalties[len(penalties) // 3])
         factory, threads = self.evaluator or simulator(), ThreadExecutor(effective_n_jobs(self.n_jobs))
-        sets = promising_sets(problem, space, np.random.default_rng([seed, 3]), threads)
+        sets = promising_sets(problem, space, np.random.default_rng([seed, 4]), threads)
         problem = tune(
             problem,
             sets,
@@ -236,9 +228,7 @@ class QuantumFeatureSelector(SelectorMixin, BaseEstimator):
             threads,
         )
         folder = None if self.journal is None else os.fspath(self.journal)
-        return rows, Search(
-            problem, space, self.tolerance, factory, self.executor or threads, threads, folder
-        )
+        return rows, splits, Search(problem, space, self.tolerance, factory, self.executor or threads, threads, folder)
 
     def _grid(self) -> tuple[Sequence[float], Sequence[float]]:
         return (
@@ -246,13 +236,17 @@ class QuantumFeatureSelector(SelectorMixin, BaseEstimator):
             PENALTIES if self.C == "auto" else [float(self.C)],
         )
 
-    def _refit(self, rows: Rows, search: Search) -> None:
-        problem = search.problem
-        rng = np.random.default_rng([rows.seed, 4])
-        training = rows.training[
-            undersample(rows.labels[rows.training], max(self.refit_rows, self.train_rows), rng, self.balanced)
-        ]
-        self.encoder_, matrix = rows.encode(training, self.selected_)
+    def _sampling(self, rows: Rows, columns: Any, count: int) -> Sampling:
+        return Sampling(rows, columns, count, self.validation_rows, self.undersampling, self.class_weight)
+
+    def _refit(self, rows: Rows, splits: list[Split], search: Search) -> None:
+        problem, count = search.problem, max(self.refit_rows, self.train_rows)
+        if self.evaluator is None:  # Another evaluator's choice, such as one made under noise, stands.
+            sampling = self._sampling(rows, self.selected_, min(count, max(2000, self.train_rows)))
+            problem = replace(problem, folds=tuple(sampling.fold(*split) for split in splits))
+            everything = np.arange(len(self.selected_))[None]
+            problem = tune(problem, everything, *self._grid(), CompiledEvaluator, search.threads)
+        self.encoder_, matrix, labels = self._sampling(rows, self.selected_, count).training(rows.training)
         self.bandwidth_, self.C_, self.classes_ = problem.bandwidth, problem.C, rows.classes
         self.classifier_ = QuantumKernelSVC(
             reps=self.reps,
@@ -262,7 +256,7 @@ class QuantumFeatureSelector(SelectorMixin, BaseEstimator):
             entanglement=self.entanglement,
             paulis=self.paulis,
             class_weight=self.class_weight,
-        ).fit(matrix, rows.classes[rows.labels[training].astype(int)])
+        ).fit(matrix, rows.classes[labels.astype(int)])
         self.scorer_ = self.classifier_.scorer_
         self.validation_labels_ = rows.labels[rows.validation]
         self.validation_scores_ = self.scorer_.scores(
@@ -274,6 +268,8 @@ class QuantumFeatureSelector(SelectorMixin, BaseEstimator):
         if self.scoring not in KPIS:
             hint = did_you_mean(str(self.scoring), KPIS) or f" Use one of {', '.join(KPIS)}."
             raise QsiftError(f"scoring: {self.scoring!r} is no KPI.{hint}")
+        if self.undersampling not in UNDERSAMPLING:
+            raise QsiftError(f"undersampling: {self.undersampling!r} is unknown. Use {', '.join(UNDERSAMPLING)}.")
         for name in ("max_features", "start_size", "beam_width", "reps", "folds"):
             check_number(name, getattr(self, name), whole=True)
         for name in ("train_rows", "refit_rows", "validation_rows"):

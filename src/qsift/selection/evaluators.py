@@ -62,9 +62,7 @@ class FoldEvaluator:
         fold, angles = self.problem.folds[number], self.problem.angles
         scores = np.empty((len(sets), len(fold.validation)))
         for row, columns in enumerate(sets):
-            scores[row] = self.decide(
-                fold, angles(fold.train[:, columns]), angles(fold.validation[:, columns])
-            )
+            scores[row] = self.decide(fold, angles(fold.train[:, columns]), angles(fold.validation[:, columns]))
         return scores
 
     def decide(self, fold: Fold, train: np.ndarray, validation: np.ndarray) -> np.ndarray | float:

@@ -20,9 +20,7 @@ class Executor(Protocol):
     def batch_seconds(self) -> float:
         """How long a batch should take, for the cost of handing it out not to matter."""
 
-    def map(
-        self, evaluator: Evaluator, batches: Iterable[tuple[int, np.ndarray]]
-    ) -> Iterator[tuple[int, np.ndarray]]:
+    def map(self, evaluator: Evaluator, batches: Iterable[tuple[int, np.ndarray]]) -> Iterator[tuple[int, np.ndarray]]:
         """Yield ``(tag, evaluator(sets))`` for each ``(tag, sets)``, in any order, drawing few batches ahead.
 
         A search calls this once for each set size, always with the same evaluator object.
@@ -36,9 +34,7 @@ class ThreadExecutor:
     workers: int
     batch_seconds: float = 0.05
 
-    def map(
-        self, evaluator: Evaluator, batches: Iterable[tuple[int, np.ndarray]]
-    ) -> Iterator[tuple[int, np.ndarray]]:
+    def map(self, evaluator: Evaluator, batches: Iterable[tuple[int, np.ndarray]]) -> Iterator[tuple[int, np.ndarray]]:
         if self.workers == 1:
             yield from ((tag, evaluator(sets)) for tag, sets in batches)
             return

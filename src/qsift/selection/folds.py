@@ -1,4 +1,4 @@
-"""From a user's rows to folds. Whatever is fitted here sees a fold's training rows alone."""
+"""The rows that a selector is given, and their division into training and validation rows."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -9,22 +9,6 @@ import pandas as pd
 
 from qsift.data.encoding import TableEncoder, fit_encoder
 from qsift.errors import QsiftError
-from qsift.kernels.arguments import class_weights
-from qsift.kernels.scaling import Scaling
-from qsift.selection.problem import Fold
-
-#: The most training rows that an encoder is fitted on, unless more are trained on.
-_ENCODER_ROWS = 50_000
-
-
-def undersample(
-    labels: np.ndarray, limit: int, rng: np.random.Generator, balanced: bool = False
-) -> np.ndarray:
-    """Return the positions of at most ``limit`` rows: up to half for the rarer class, the rest for the other."""
-    rare, common = sorted((np.flatnonzero(labels), np.flatnonzero(~labels)), key=len)
-    rare = rng.permutation(rare)[: limit // 2]
-    common = rng.permutation(common)[: len(rare) if balanced else limit - len(rare)]
-    return np.sort(np.concatenate([rare, common]))
 
 
 def places(labels: np.ndarray, groups: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -80,38 +64,3 @@ class Rows:
         fold = (places(self.labels, groups, np.random.default_rng([self.seed, 1])) * folds).astype(int)
         for number in range(folds):
             yield np.flatnonzero(fold != number), np.flatnonzero(fold == number)
-
-
-@dataclass(frozen=True)
-class Sampling:
-    """How many rows a fold keeps, and how its classes are weighted."""
-
-    train_rows: int
-    validation_rows: int
-    balanced: bool
-    class_weight: Any
-
-    def fold(
-        self,
-        rows: Rows,
-        training: np.ndarray,
-        validation: np.ndarray,
-        number: int,
-        columns: Any = slice(None),
-    ) -> Fold:
-        rng = np.random.default_rng([rows.seed, 2, number])
-        training = training[undersample(rows.labels[training], max(self.train_rows, _ENCODER_ROWS), rng)]
-        encoder, matrix = rows.encode(training, columns)
-        kept = undersample(rows.labels[training], self.train_rows, rng, self.balanced)
-        matrix, labels = matrix[kept], rows.labels[training[kept]]
-        scaling = Scaling.fit(matrix, labels)
-        validation = validation[undersample(rows.labels[validation], self.validation_rows, rng)]
-        positive = rows.labels[validation]
-        held_out = encoder.transform(rows.take(validation, columns))[np.argsort(~positive, kind="stable")]
-        return Fold(
-            np.asfortranarray(scaling.unit(matrix)),
-            labels,
-            class_weights(self.class_weight, rows.classes, labels),
-            np.asfortranarray(scaling.unit(held_out)),
-            int(positive.sum()),
-        )

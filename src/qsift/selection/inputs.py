@@ -20,23 +20,17 @@ def as_frame(estimator: Any, X: Any, reset: bool) -> pd.DataFrame:
     if isinstance(X, pd.DataFrame):
         frame = validate_data(estimator, X, skip_check_array=True, reset=reset)
         if frame.empty:
-            raise QsiftError(
-                f"X: a table of shape {frame.shape} has nothing to select from. Give it rows and columns."
-            )
+            raise QsiftError(f"X: a table of shape {frame.shape} has nothing to select from. Give it rows and columns.")
         if all(isinstance(name, str) for name in frame.columns):
             return frame.set_axis(unique_names(frame.columns), axis=1)
     else:
-        frame = pd.DataFrame(
-            validate_data(estimator, X, dtype=float, ensure_all_finite=False, reset=reset), copy=False
-        )
+        frame = pd.DataFrame(validate_data(estimator, X, dtype=float, ensure_all_finite=False, reset=reset), copy=False)
     return frame.set_axis([f"x{i}" for i in range(frame.shape[1])], axis=1)
 
 
 def _labels(y: Any, frame: pd.DataFrame) -> np.ndarray:
     if y is None:
-        raise QsiftError(
-            "Feature selection requires y to be passed, but the target y is None. Give the labels."
-        )
+        raise QsiftError("Feature selection requires y to be passed, but the target y is None. Give the labels.")
     y = check_array(column_or_1d(y, warn=True), ensure_2d=False, dtype=None, input_name="y")
     check_consistent_length(frame, y)
     return y
@@ -78,8 +72,7 @@ def gather_rows(
     held_out = np.arange(len(positive)) >= len(parts[0])
     if X_val is None:
         held_out = (
-            places(positive, row_groups(parts, groups), np.random.default_rng([seed, 0]))
-            < estimator.validation_size
+            places(positive, row_groups(parts, groups), np.random.default_rng([seed, 0])) < estimator.validation_size
         )
     gaps = {name for part in parts for name, column in part.items() if column.hasnans}
     gaps |= set(() if may_be_missing is None else may_be_missing)
@@ -102,9 +95,7 @@ def column_positions(setting: str, wanted: Any, names: Sequence[str]) -> set[int
     for column in [wanted] if isinstance(wanted, str | Integral) else () if wanted is None else wanted:
         if isinstance(column, str):
             positions.update(locate([column], names, setting, "the features"))
-        elif (
-            isinstance(column, int | np.integer) and not isinstance(column, bool) and 0 <= column < len(names)
-        ):
+        elif isinstance(column, int | np.integer) and not isinstance(column, bool) and 0 <= column < len(names):
             positions.add(int(column))
         else:
             raise QsiftError(

@@ -39,9 +39,7 @@ class Ledger:
         self.count, self.path = count, path
         self._file: IO[bytes]
         if path is not None:
-            self._file = os.fdopen(
-                os.open(path, os.O_RDWR | os.O_CREAT | getattr(os, "O_BINARY", 0), 0o600), "r+b"
-            )
+            self._file = os.fdopen(os.open(path, os.O_RDWR | os.O_CREAT | getattr(os, "O_BINARY", 0), 0o600), "r+b")
             os.utime(path)
         else:
             self._file = io.BytesIO() if count <= _CHUNK else tempfile.TemporaryFile()  # noqa: SIM115

@@ -46,9 +46,7 @@ class Stage:
             counts += np.bincount(sets.ravel(), minlength=features)
             total, scored = total + values.sum(), scored + len(values)
         with np.errstate(invalid="ignore", divide="ignore"):
-            return np.where(
-                (counts > 0) & (counts < scored), sums / counts - (total - sums) / (scored - counts), 0
-            )
+            return np.where((counts > 0) & (counts < scored), sums / counts - (total - sums) / (scored - counts), 0)
 
     def pair_scores(self, kpi: str, features: np.ndarray) -> np.ndarray:
         """Return, for each two of these features, the best KPI of a set that holds both, or NaN."""

@@ -74,9 +74,7 @@ class Search:
         counts = self.space.counts
         resumed = self._stage(self.space.start(), counts[0], self.space.sizes[0]).ledger.done()
         left = [counts[0] - resumed, *counts[1:]]
-        seconds = (
-            float(np.dot(left, list(self._costs.values()))) / self.executor.workers if self._costs else None
-        )
+        seconds = float(np.dot(left, list(self._costs.values()))) / self.executor.workers if self._costs else None
         return Plan(
             candidates=sum(counts),
             start_candidates=counts[0],
@@ -141,9 +139,7 @@ class Search:
         if self.factory.rescore is None:
             return stage.leaders(kpi, width)
         exact = self.factory.rescore(self.problem)
-        while (
-            True
-        ):  # Until the beam holds rescored candidates only, which the first round nearly always does.
+        while True:  # Until the beam holds rescored candidates only, which the first round nearly always does.
             numbers, kpis = stage.leaders(kpi, width + _RUNNERS_UP)
             if all(number in stage.rescored for number in numbers[:width]):
                 return numbers[:width], kpis[:width]
@@ -152,7 +148,5 @@ class Search:
             sets = ((n, stage.candidates[np.array([n])]) for n in close if n not in stage.rescored)
             stage.rescored.update((number, rows[0]) for number, rows in self.threads.map(exact, sets))
             if len(stage.rescored) >= 4 * (width + _RUNNERS_UP):  # A field of ties that rounding reshuffles.
-                numbers, kpis = best_first(
-                    np.array(list(stage.rescored)), np.array(list(stage.rescored.values())), kpi
-                )
+                numbers, kpis = best_first(np.array(list(stage.rescored)), np.array(list(stage.rescored.values())), kpi)
                 return numbers[:width], kpis[:width]

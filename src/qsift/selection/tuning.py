@@ -18,14 +18,10 @@ PENALTIES = (0.3, 1.0, 3.0, 10.0)
 _CLOSE = 2e-3
 
 
-def promising_sets(
-    problem: Problem, space: Space, rng: np.random.Generator, threads: ThreadExecutor
-) -> np.ndarray:
+def promising_sets(problem: Problem, space: Space, rng: np.random.Generator, threads: ThreadExecutor) -> np.ndarray:
     """Return the best few of a random sample of start sets. Settings matter for such sets, not for poor ones."""
     sets = space.sample(space.sizes[0], 96, rng)
-    parts = dict(
-        threads.map(CompiledEvaluator(problem), ((at, sets[at : at + 8]) for at in range(0, len(sets), 8)))
-    )
+    parts = dict(threads.map(CompiledEvaluator(problem), ((at, sets[at : at + 8]) for at in range(0, len(sets), 8))))
     values = np.vstack([parts[at] for at in sorted(parts)])[:, KPIS.index(problem.criteria.kpi)]
     return sets[np.argsort(-values, kind="stable")[:4]]
 
@@ -43,9 +39,7 @@ def tune(
     if len(options) == 1:
         return options[0]
     results = dict(
-        threads.map(
-            lambda option: build(options[option[0]])(sets), enumerate(np.arange(len(options))[:, None])
-        )
+        threads.map(lambda option: build(options[option[0]])(sets), enumerate(np.arange(len(options))[:, None]))
     )
     column = KPIS.index(problem.criteria.kpi)
     merits = np.array([np.nan_to_num(results[number][:, column]).mean() for number in range(len(options))])

@@ -76,21 +76,29 @@ def phase_block(
 
 
 @inner
-def kernel_row(states: Array, dim: int, rows: int, row: int, out: Array, start: int) -> None:
-    """Write |<phi_row|phi_t>|^2 for every row t to ``out[start:]``."""
+def distance_row(states: Array, dim: int, rows: int, row: int, fine: bool, out: Array, start: int) -> None:
+    """Write 1 - |<phi_row|phi_t>|^2 for every row t to ``out[start:]``.
+
+    ``fine`` takes it as |d|^2 - |<phi_row|d>|^2 with d = phi_t - phi_row. That is slower, but stays
+    accurate for states so close that their fidelity rounds to 1.
+    """
     size = dim * AMPLITUDE
     own = (row >> 4) * size + (row & 15)
     for first in range(0, rows, WIDTH):
-        block = 2 * dim * first
+        at, end = 2 * dim * first, 2 * dim * first + size
+        shift = own - at
         rr = ii = ri = ir = fill(0.0)
-        at = 0
-        while at < size:
-            a, b = spread(states, own + at), spread(states, own + at + WIDTH)
-            c, d = load(states, block + at), load(states, block + at + WIDTH)
+        length = fill(0.0 if fine else 1.0)
+        while at < end:
+            a, b = spread(states, at + shift), spread(states, at + shift + WIDTH)
+            c, d = load(states, at), load(states, at + WIDTH)
+            if fine:
+                c, d = c - a, d - b
+                length = length + fma(c, c, d * d)
             rr, ii, ri, ir = fma(a, c, rr), fma(b, d, ii), fma(a, d, ri), fma(b, c, ir)
             at += AMPLITUDE
         real, imag = rr + ii, ri - ir
-        store(out, start + first, fma(real, real, imag * imag))
+        store(out, start + first, length - fma(real, real, imag * imag))
 
 
 @inner

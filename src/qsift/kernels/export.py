@@ -22,8 +22,8 @@ def to_qiskit(source: KernelScorer | FeatureMap) -> QuantumCircuit:
     if isinstance(feature_map, PhaseMap):
         if not feature_map.pairs:
             return z_feature_map(feature_map.qubits, reps=feature_map.reps)
-        pairs = [list(pair) for pair in feature_map.pairs]
-        return zz_feature_map(feature_map.qubits, reps=feature_map.reps, entanglement=pairs)
+        terms = {1: [(qubit,) for qubit in range(feature_map.qubits)], 2: list(feature_map.pairs)}
+        return zz_feature_map(feature_map.qubits, reps=feature_map.reps, entanglement=terms)
     circuit, features = QuantumCircuit(feature_map.qubits), ParameterVector("x", feature_map.qubits)
     for name, qubits, angle in feature_map.gates:
         getattr(circuit, name)(*([] if angle is None else [evaluate(angle, features)]), *qubits)

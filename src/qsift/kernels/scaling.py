@@ -1,5 +1,6 @@
 """From feature values to angles."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -21,13 +22,20 @@ class Scaling:
 
     @classmethod
     def fit(cls, X: np.ndarray, positive: np.ndarray) -> "Scaling":
-        """Fit on training rows. The range covers each class, however rare, but for its outermost 1%."""
+        """Fit on training rows. The range covers each class, however rare, but for its outliers."""
         centre = np.median(X, axis=0)
         distances = (column[column > 0] for column in np.abs(X - centre).T)
-        spread = np.array([3 * np.median(column) if len(column) else 1.0 for column in distances])
-        squashed = np.arcsinh((X - centre) / spread)
-        ends = np.vstack([np.quantile(squashed[rows], [0.01, 0.99], axis=0) for rows in (positive, ~positive)])
-        low, high = ends.min(axis=0), ends.max(axis=0)
+        spread = np.array([5 * np.median(column) if len(column) else 1.0 for column in distances])
+        with np.errstate(over="ignore"):
+            squashed = np.arcsinh((X - centre) / spread).clip(-700, 700)
+        ends = []
+        for rows in (positive, ~positive):
+            ordered = np.sort(squashed[rows], axis=0)
+            outer, inner = (math.ceil(share * (len(ordered) - 1)) for share in (0.01, 0.1))
+            # Drop the outermost 1%, and whatever lies far beyond the outermost 10%, such as a sentinel.
+            ends += [np.maximum(ordered[outer], ordered[inner] - 1.5)]
+            ends += [np.minimum(ordered[-1 - outer], ordered[-1 - inner] + 1.5)]
+        low, high = np.min(ends, axis=0), np.max(ends, axis=0)
         rare = low == high  # Nearly constant: its few other values are all that the column has to say.
         low, high = np.where(rare, squashed.min(axis=0), low), np.where(rare, squashed.max(axis=0), high)
         return cls(centre, spread, low, high)

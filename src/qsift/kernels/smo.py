@@ -5,21 +5,20 @@ With beta_t = y_t alpha_t, the dual of the support vector classifier is
     maximise  sum_t y_t beta_t - beta^T K beta / 2   with  sum_t beta_t = 0,
 
 and beta_t between 0 and ``bound_t`` = y_t C_t. Each step moves the pair chosen by the second-order rule of
-Fan, Chen and Lin (2005), and the solver stops by libsvm's rule. Kernel rows are computed from the states
-when first needed and kept in a cache of bounded size, so memory is linear in the rows.
+Fan, Chen and Lin (2005), and the solver stops by libsvm's rule. As the betas sum to zero, 1 - K serves as well
+as K. Its rows are computed from the states when first needed and kept in a cache of bounded size, so memory
+is linear in the rows.
 """
 
 import numpy as np
 
-from qsift.kernels.blocks import kernel_row
+from qsift.kernels.blocks import distance_row
 from qsift.kernels.compiled import inner
 from qsift.kernels.lanes import WIDTH, count, fill, fma, if_above, larger, largest, load, store
 
 Array = np.ndarray
 #: Added to the gradient of a row that cannot move in the direction looked for.
 _BARRED = -1e30
-#: Stands in for the curvature along a pair of equal states, which is zero give or take rounding.
-_FLAT = 1e-7
 
 
 @inner
@@ -34,6 +33,7 @@ def smo(
     slots: Array,
     tolerance: float,
     max_steps: int,
+    fine: bool,
 ) -> float:
     """Improve ``beta`` and ``gradient`` = y - K beta in place. Return the intercept, or NaN if unconverged.
 
@@ -52,13 +52,14 @@ def smo(
     row_i = row_j = cache
     next_slot = i = 0
     move = 0.0
+    flat = 1e-12 if fine else 1e-7  # The curvature along two equal states: zero, give or take rounding.
 
     for _ in range(max_steps):
         # Apply the last move, and find the steepest row that can rise and the steepest that can fall.
         top = bottom = fill(_BARRED)
         where, position, change = fill(0.0), count(), fill(move)
         for t in range(0, rows, WIDTH):
-            slope = fma(load(work, row_j + t) - load(work, row_i + t), change, load(gradient, t))
+            slope = fma(load(work, row_i + t) - load(work, row_j + t), change, load(gradient, t))
             store(gradient, t, slope)
             rising = slope + load(work, rise + t)
             where = if_above(rising, top, position, where)
@@ -81,7 +82,7 @@ def smo(
                 if slots[rows + next_slot] >= 0:
                     slots[slots[rows + next_slot]] = -1
                 slots[j], slots[rows + next_slot] = next_slot, j
-                kernel_row(states, dim, rows, j, work, cache + next_slot * rows)
+                distance_row(states, dim, rows, j, fine, work, cache + next_slot * rows)
                 next_slot = next_slot + 1 if next_slot + 1 < capacity else 0
             row_j = cache + slots[j] * rows
             if turn == 0:
@@ -90,13 +91,13 @@ def smo(
                 top, position = fill(-1.0), count()
                 for t in range(0, rows, WIDTH):
                     gap = larger(highest - load(gradient, t) + load(work, fall + t), 0.0)
-                    gain = gap * gap / larger(1.0 - load(work, row_i + t), _FLAT)
+                    gain = gap * gap / larger(load(work, row_i + t), flat)
                     where = if_above(gain, top, position, where)
                     top = larger(gain, top)
                     position = position + WIDTH
 
-        curvature = (work[row_i + i] - work[row_i + j]) + (work[row_j + j] - work[row_j + i])
-        move = (gradient[i] - gradient[j]) / (curvature if curvature > _FLAT else _FLAT)
+        curvature = (work[row_i + j] - work[row_i + i]) + (work[row_j + i] - work[row_j + j])
+        move = (gradient[i] - gradient[j]) / (curvature if curvature > flat else flat)
         ceiling = bound[i] if bound[i] > 0 else 0.0
         floor = bound[j] if bound[j] < 0 else 0.0
         room_i, room_j = ceiling - beta[i], beta[j] - floor

@@ -21,6 +21,11 @@ def step_limit(rows: int) -> int:
     return 100_000 + 500 * rows
 
 
+def _needs_fine(bound: Array) -> bool:
+    """Whether the rounding of fidelities, times these weights, could come near the tolerance."""
+    return bool(np.linalg.norm(bound) > 1000)
+
+
 def _cache(rows: int) -> Array:
     return aligned(rows * (2 + min(rows, max(16, _CACHE_FLOATS // rows))))
 
@@ -53,6 +58,7 @@ def _decide_sets(
     pairs: Array,
     reps: int,
     max_steps: int,
+    fine: bool,
     scores: Array,
     scratch: tuple[Array, ...],
     beta: Array,
@@ -66,7 +72,7 @@ def _decide_sets(
             phase_block(train, columns, row, pairs, reps, phases, states, 2 * dim * row)
         for row in range(rows):
             beta[row], gradient[row] = 0.0, 1.0 if bound[row] > 0 else -1.0
-        intercept = smo(states, dim, rows, bound, beta, gradient, cache, slots, TOLERANCE, max_steps)
+        intercept = smo(states, dim, rows, bound, beta, gradient, cache, slots, TOLERANCE, max_steps, fine)
         build_observable(states, dim, rows, beta, support, observable)
         spare = 2 * dim * rows
         for row in range(0, scored, WIDTH):
@@ -94,7 +100,20 @@ def decide_sets(train: Array, bound: Array, validation: Array, sets: Array, pair
     )
     sets, pairs = np.array(sets, np.int64, order="C"), np.array(pairs, np.int64).reshape(-1, 2)
     beta, slots = np.empty(rows), np.empty(2 * rows, np.int32)
-    _decide_sets(train, _pad(bound), validation, sets, pairs, reps, step_limit(rows), scores, scratch, beta, slots)
+    _decide_sets(
+        train,
+        _pad(bound),
+        validation,
+        sets,
+        pairs,
+        reps,
+        step_limit(rows),
+        _needs_fine(bound),
+        scores,
+        scratch,
+        beta,
+        slots,
+    )
     return scores
 
 
@@ -107,9 +126,9 @@ def _improve(
     gradient: Array,
     cache: Array,
     slots: Array,
-    limits: tuple[float, int],
+    limits: tuple[float, int, bool],
 ) -> float:
-    return smo(states, dim, len(bound), bound, beta, gradient, cache, slots, limits[0], limits[1])
+    return smo(states, dim, len(bound), bound, beta, gradient, cache, slots, *limits)
 
 
 class Solution(NamedTuple):
@@ -136,13 +155,13 @@ def solve(states: Array, bound: Array, tolerance: float = TOLERANCE) -> Solution
     for label in (-1, 1):
         members = np.flatnonzero(labels == label)
         active[members[:: -(-len(members) // 1024)]] = True
-    for _ in range(60):
+    for attempt in range(60):
         rows = np.flatnonzero(active)
         size = padded(len(rows))
         part = _pad(beta[rows])
         slope = aligned(size)
         slope[:] = _pad(gradient[rows] - intercept)
-        limits = (0.9 * tolerance, 10 * step_limit(size))
+        limits = (0.9 * tolerance, 10 * step_limit(size), _needs_fine(bound) or attempt > 5)
         shift = _improve(
             _pack_states(states[rows]),
             dim,

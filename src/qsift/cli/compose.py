@@ -1,5 +1,6 @@
 """The only code that imports Hydra: overrides in, plain settings out."""
 
+import os
 import re
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
@@ -26,6 +27,10 @@ Result = TypeVar("Result")
 
 _SECRET_KEY = re.compile(r"token|api_?key|password|secret|credential", re.IGNORECASE)
 _SECRET_VALUE = re.compile(r"(?=.*[a-z])(?=.*[A-Z])(?=.*\d)[A-Za-z0-9_-]{44}|[0-9a-f]{128}")  # IBM's keys
+_NO_SECRETS = (
+    "Credentials are never settings, since settings are logged. Save an IBM Quantum account, "
+    "or set QISKIT_IBM_TOKEN in the environment."
+)
 _FILES = ("dataset.path", "input", "output")
 _QUIET = ["hydra/job_logging=none", "hydra/hydra_logging=none", "hydra.output_subdir=null"]
 
@@ -100,6 +105,7 @@ def _resolved(config: DictConfig, overrides: Sequence[str], hidden: Sequence[str
     if missing := sorted(OmegaConf.missing_keys(config)):
         raise QsiftError(f"{missing[0]}: no value was given. Add {' '.join(f'{key}=...' for key in missing)}")
     settings = cast(dict[str, Any], OmegaConf.to_container(config, resolve=True))
+    _refuse_the_token(str(settings))
     pairs = (text.partition("=") for text in overrides if text not in hidden and not text.startswith("hydra"))
     return Composed(settings, {key.lstrip("+"): value for key, _, value in pairs})
 
@@ -108,10 +114,8 @@ def _as_hydra_reads_it(text: str) -> str:
     """Check one override, and quote what Hydra's grammar would refuse or split, such as ``Größe (cm)``."""
     key, equals, value = text.partition("=")
     if _SECRET_KEY.search(key) or _SECRET_VALUE.fullmatch(value if equals and key.startswith("backend") else key):
-        raise QsiftError(
-            "Credentials are never settings, since settings are logged. Save an IBM Quantum account, "
-            "or set QISKIT_IBM_TOKEN in the environment."
-        )
+        raise QsiftError(_NO_SECRETS)
+    _refuse_the_token(text)
     if not re.fullmatch(r"[+~]*[\w./@-]+", key, re.ASCII) or not (equals or key.startswith("~")):
         raise QsiftError(f'"{key}" is not an override. Write key=value, with no spaces around the =.')
     if key in _FILES and Path(value).exists():
@@ -124,6 +128,11 @@ def _as_hydra_reads_it(text: str) -> str:
             return f"{key}=[{','.join(_quoted(''.join(item).strip()) for item in items)}]"
         return f"{key}={_quoted(value)}"
     return text if parsed.value() != "" else f"{key}=null"
+
+
+def _refuse_the_token(text: str) -> None:
+    if (token := os.environ.get("QISKIT_IBM_TOKEN")) and token in text:
+        raise QsiftError(_NO_SECRETS)
 
 
 def _quoted(text: str) -> str:

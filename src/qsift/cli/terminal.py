@@ -25,7 +25,7 @@ class Terminal:
         tqdm.write(line, file=sys.stderr)
 
     def progress(self, label: str, done: int, total: int | None) -> None:
-        if self._bar is None or label != self._label:
+        if self._bar is None or label != self._label or done < self._bar.n:
             self.close()
             self._label = label
             self._bar = tqdm(
@@ -38,6 +38,8 @@ class Terminal:
             )
         self._bar.total = total
         self._bar.update(done - self._bar.n)
+        if done == total:
+            self._bar.close()
 
     def measure(self, metrics: Mapping[str, float], step: int) -> None:
         """Histories are for the tracking store."""

@@ -85,6 +85,8 @@ def run_tracked(
             if config.output:
                 _copy_results(folder, config.output)
             roc = pd.read_csv(folder / "roc.csv") if (folder / "roc.csv").exists() else None
+    for cleanup in outcome.cleanups:
+        cleanup()
     return Finished(summary | whereabouts(run), outcome.metrics | outcome.ranking, outcome.history, roc)
 
 

@@ -1,6 +1,6 @@
 """What a job reports while it runs, and what it hands back."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Protocol
 
@@ -39,5 +39,7 @@ class Outcome:
     summary: dict[str, str] = field(default_factory=dict)
     #: The curve that a sweep overlays: the loss by epoch, or the KPI by set size.
     history: pd.Series | None = None
+    #: Calls that drop what a repeat would resume from, to be made once the run is fully logged.
+    cleanups: list[Callable[[], None]] = field(default_factory=list)
     #: Figures that rank the job in a sweep, and are already logged as part of a history.
     ranking: dict[str, float] = field(default_factory=dict)

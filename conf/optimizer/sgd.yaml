@@ -1,6 +1,6 @@
 # Plain stochastic gradient descent on batches of rows.
 name: sgd
-epochs: 20  # passes over the training rows
+epochs: 10  # passes over the training rows
 batch_size: 64  # rows in a step
 shuffle: true  # draw new batches in each epoch
 lr: 0.5  # learning rate at the start

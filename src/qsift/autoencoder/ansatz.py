@@ -69,8 +69,9 @@ def gate_list(ansatz: str | Ansatz, n_qubits: int, layers: int, trash_qubits: in
 
 @lru_cache(maxsize=16)
 def _read(ansatz: Ansatz, n_qubits: int, layers: int, trash_qubits: int) -> GateList:
+    GateList(n_qubits, trash_qubits, ())  # refuses impossible counts before Qibo is asked
     queue = ansatz(n_qubits, layers, trash_qubits).queue
     circuit = GateList(n_qubits, trash_qubits, tuple(Gate(gate.name, tuple(gate.qubits)) for gate in queue))
     if not circuit.n_parameters:
-        raise QsiftError(f"ansatz: {ansatz.__name__} has nothing to train. Add RX, RY or RZ gates.")
+        raise QsiftError("ansatz: its circuit has nothing to train. Add RX, RY or RZ gates.")
     return circuit

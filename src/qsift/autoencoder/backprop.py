@@ -3,6 +3,10 @@
 All arithmetic is real: a batch is a matrix with one column for each state, real parts above imaginary parts.
 The forward pass loops over the circuit's blocks and keeps each one's input; backpropagation loops over them in
 reverse. Since both are loops, compiling takes the same time at any depth.
+
+A qubit's fused rotations are a quaternion, its weights on ``UNITS``. A block's matrix is linear in the outer
+product of its qubits' quaternions, and a quaternion is linear in the products of its half angles' cosines and
+sines. Both linear maps are constant tables.
 """
 
 import os
@@ -13,57 +17,76 @@ import numpy as np
 
 from qsift.autoencoder.circuit import SLOTS, UNITS, GateList
 
+# TensorFlow's C++ side reads these on import. The second ends a notice that the first does not reach.
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
 
 import tensorflow as tf
 
 _BETA_1, _BETA_2, _EPSILON = 0.9, 0.999, 1e-7  # Keras' Adam, which the tutorial uses
+#: Every choice of cosine (0) or sine (1) for the slots of one qubit.
+_SINES = np.array(list(product((0, 1), repeat=SLOTS)), np.int32)
 
 
 class Program:
     """One circuit, compiled. A batch shape compiles on its first use and is then kept."""
 
     def __init__(self, circuit: GateList, dtype: type = np.float32) -> None:
-        self.dtype = dtype
         blocks = circuit.blocks
+        self.dtype, self.size = dtype, 2**circuit.n_qubits
         self._parts = 1 if circuit.is_real else 2
         self._count, self._width = blocks.angles.shape[:2]
-        self.size = size = 2**circuit.n_qubits
-        sources = np.hstack([blocks.sources + part * size for part in range(self._parts)])
-        self._sources = sources.astype(np.int32)
-        self._targets = np.argsort(sources, axis=1).astype(np.int32)
-        self._signs = np.tile(blocks.signs, self._parts).astype(dtype) if (blocks.signs < 0).any() else None
+        self._side = self._parts << self._width
+        # Row b reorders the amplitudes before block b, and the last row after the last block.
+        sources = np.vstack([np.arange(self.size), blocks.sources])
+        self._sources = np.hstack([sources + part * self.size for part in range(self._parts)]).astype(np.int32)
+        self._targets = np.argsort(self._sources, axis=1).astype(np.int32)
+        signs = np.tile(np.vstack([np.ones(self.size), blocks.signs]), self._parts).astype(dtype)[..., None]
+        self._signs = signs if (signs < 0).any() else None
         self._observable = np.tile(circuit.trash_observable, self._parts).astype(dtype)[:, None]
-        self._slots = blocks.angles.astype(np.int32)
+        self._slots = blocks.angles.reshape(-1, SLOTS).T[:, None].astype(np.int32)
         self._places = np.argsort(blocks.angles, axis=None)[: circuit.n_parameters].astype(np.int32)
-        self._quaternions = _quaternion_table(blocks.axes).astype(dtype)
-        self._basis = _kronecker_basis(self._width, self._parts).astype(dtype)
+        self._quaternion_table = _quaternion_table(blocks.axes.reshape(-1, SLOTS)).astype(dtype)
+        self._matrix_table = _matrix_table(self._width, self._parts).astype(dtype)
         self._evaluate = tf.function(self._loss_and_gradient, jit_compile=True, autograph=False)
         self._descend = tf.function(self._steps, jit_compile=True, autograph=False)
+
+    @property
+    def compilations(self) -> int:
+        """How many programs have been compiled so far."""
+        return sum(function.experimental_get_tracing_count() for function in (self._evaluate, self._descend))
 
     def loss_and_gradient(self, angles: np.ndarray, states: np.ndarray) -> tuple[float, np.ndarray]:
         """Return the sum of <psi| U^dagger H U |psi> over the columns psi of ``states``, and its gradient."""
         with tf.device("CPU"):
-            loss, gradient = self._evaluate(angles.astype(self.dtype), np.asarray(states, self.dtype))
-        return float(loss), gradient.numpy().astype(float)
+            loss, gradient = self._evaluate(np.asarray(angles, self.dtype), np.asarray(states, self.dtype))
+        return float(loss.numpy()), gradient.numpy().astype(float)
 
     def descend(
         self, memory: np.ndarray, batches: np.ndarray, rates: np.ndarray, done: int, steps: int, *, adam: bool
     ) -> np.ndarray:
         """Take a step on each of the first ``steps`` batches, after ``done`` earlier ones.
 
-        ``memory`` has three rows: the angles, and the running means of the gradient and of its square.
+        ``memory`` has three rows: the angles, and Adam's running means of the gradient and of its square.
         """
         if adam:
             taken = done + 1 + np.arange(len(rates))
             rates = rates * np.sqrt(1 - _BETA_2**taken) / (1 - _BETA_1**taken)
-        arrays = [np.asarray(array, self.dtype) for array in (memory, batches, rates)]
+        arrays = [np.asarray(array, self.dtype) for array in (*memory, batches, rates)]
         with tf.device("CPU"):
-            return self._descend(*arrays, np.int32(steps)[None], adam).numpy()
+            return np.array(self._descend(*arrays, np.array(steps, np.int32), adam))
 
-    def _steps(self, memory, batches, rates, steps, adam):
-        def step(index, angles, mean, square):
+    def _steps(
+        self,
+        angles: tf.Tensor,
+        mean: tf.Tensor,
+        square: tf.Tensor,
+        batches: tf.Tensor,
+        rates: tf.Tensor,
+        steps: tf.Tensor,
+        adam: bool,
+    ) -> tuple[tf.Tensor, ...]:
+        def step(index: tf.Tensor, angles: tf.Tensor, mean: tf.Tensor, square: tf.Tensor) -> tuple:
             gradient = self._loss_and_gradient(angles, tf.gather(batches, index))[1]
             if adam:
                 mean = _BETA_1 * mean + (1 - _BETA_1) * gradient
@@ -71,48 +94,62 @@ class Program:
                 gradient = mean / (tf.sqrt(square) + _EPSILON)
             return index + 1, angles - tf.gather(rates, index) * gradient, mean, square
 
-        return tf.stack(tf.while_loop(lambda index, *_: index < steps[0], step, (0, *tf.unstack(memory)))[1:])
+        return tf.while_loop(lambda index, *_: index < steps, step, (0, angles, mean, square))[1:]
 
-    def _loss_and_gradient(self, angles, states):
-        side = self._parts << self._width
-        with tf.GradientTape() as tape:
-            slots = tf.gather(tf.pad(angles, [[0, 1]]), self._slots)
-            tape.watch(slots)
-            bits = np.array(list(product((0, 1), repeat=SLOTS)), self.dtype).T
-            f = tf.unstack(tf.cos(slots[..., None] / 2 - bits * (np.pi / 2)), axis=2)
-            monomials = reduce(tf.multiply, f)
-            quaternions = tf.unstack(tf.reduce_sum(self._quaternions * monomials[:, :, None], -1), axis=1)
-            weights = reduce(
-                lambda a, b: tf.reshape(a[:, :, None] * b[:, None], [self._count, -1]), quaternions
+    def _loss_and_gradient(self, angles: tf.Tensor, states: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        count, qubits = self._count, range(self._width)
+        halves = tf.gather(tf.pad(angles, [[0, 1]]), self._slots) / 2
+        waves = tf.reshape(tf.cos(halves - np.array([[0], [np.pi / 2]], self.dtype)), [2 * SLOTS, -1])
+        products = tf.reduce_prod(tf.gather(waves, _SINES.T + 2 * np.arange(SLOTS, dtype=np.int32)[:, None]), 0)
+        expanded = tf.transpose(tf.reduce_sum(self._quaternion_table * tf.expand_dims(products, 1), 0))
+        quaternions, slopes = tf.split(tf.reshape(expanded, [count, -1, 1 + SLOTS, 4]), [1, SLOTS], axis=2)
+        factors = [
+            tf.reshape(quaternion, [count, *(4 if other == qubit else 1 for other in qubits)])
+            for qubit, quaternion in enumerate(tf.unstack(quaternions, axis=1))
+        ]
+        matrices = tf.reshape(reduce(tf.multiply, factors), [count, -1]) @ self._matrix_table
+
+        loss, by_matrix = self._sweep(tf.reshape(matrices, [count, self._side, self._side]), states)
+
+        by_weight = tf.reshape(by_matrix, [count, -1]) @ self._matrix_table.T
+        by_weight = tf.reshape(by_weight, [count, *(4 for _ in qubits)])
+        by_quaternion = [
+            tf.reduce_sum(
+                reduce(tf.multiply, factors[:qubit] + factors[qubit + 1 :], by_weight),
+                [1 + other for other in qubits if other != qubit],
             )
-            matrices = tf.reshape(weights @ self._basis, [-1, side, side])
-        psi = tf.pad(states, [[0, (self._parts - 1) * states.shape[0]], [0, 0]])
-        shape = psi.shape
+            for qubit in qubits
+        ]
+        by_slot = tf.reduce_sum(slopes * tf.expand_dims(tf.stack(by_quaternion, 1), 2), -1)
+        return loss, tf.gather(tf.reshape(by_slot, [-1]), self._places)
 
-        def forward(block, psi, inputs):
-            psi = tf.reshape(psi, [side, -1])
-            output = tf.gather(
-                tf.reshape(tf.gather(matrices, block) @ psi, shape), tf.gather(self._sources, block)
-            )
-            if self._signs is not None:
-                output *= tf.gather(self._signs, block)[:, None]
-            return block + 1, output, inputs.write(block, psi)
+    def _sweep(self, matrices: tf.Tensor, states: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        """Return the loss and its gradient in each block's matrix."""
+        count, transposed = self._count, tf.transpose(matrices, [0, 2, 1])
+        tall = [self._parts * self.size, states.shape[1]]
+        wide = [self._side, tall[0] * tall[1] // self._side]
 
-        def backward(block, adjoint, gradients):
-            if self._signs is not None:
-                adjoint *= tf.gather(self._signs, block)[:, None]
-            adjoint = tf.reshape(tf.gather(adjoint, tf.gather(self._targets, block)), [side, -1])
+        def signed(psi: tf.Tensor, row: tf.Tensor) -> tf.Tensor:
+            return psi if self._signs is None else psi * tf.gather(self._signs, row)
+
+        def forward(block: tf.Tensor, psi: tf.Tensor, inputs: tf.TensorArray) -> tuple:
+            psi = tf.reshape(signed(tf.gather(psi, tf.gather(self._sources, block)), block), wide)
+            return block + 1, tf.reshape(tf.gather(matrices, block) @ psi, tall), inputs.write(block, psi)
+
+        def backward(block: tf.Tensor, adjoint: tf.Tensor, gradients: tf.TensorArray) -> tuple:
+            adjoint = tf.gather(signed(adjoint, block + 1), tf.gather(self._targets[1:], block))
+            adjoint = tf.reshape(adjoint, wide)
             gradients = gradients.write(block, tf.matmul(adjoint, inputs.read(block), transpose_b=True))
-            adjoint = tf.matmul(tf.gather(matrices, block), adjoint, transpose_a=True)
-            return block - 1, tf.reshape(adjoint, shape), gradients
+            return block - 1, tf.reshape(tf.gather(transposed, block) @ adjoint, tall), gradients
 
-        inputs = tf.TensorArray(psi.dtype, self._count, element_shape=[side, shape.num_elements() // side])
-        _, psi, inputs = tf.while_loop(lambda block, *_: block < self._count, forward, (0, psi, inputs))
-        gradients = tf.TensorArray(psi.dtype, self._count, element_shape=[side, side])
-        start = (self._count - 1, 2 * self._observable * psi, gradients)
-        gradients = tf.while_loop(lambda block, *_: block >= 0, backward, start)[2].stack()
-        gradient = tf.gather(tf.reshape(tape.gradient(matrices, slots, gradients), [-1]), self._places)
-        return tf.reduce_sum(self._observable * psi * psi), gradient
+        psi = tf.pad(states, [[0, tall[0] - self.size], [0, 0]])
+        inputs = tf.TensorArray(self.dtype, count, element_shape=wide)
+        _, psi, inputs = tf.while_loop(lambda block, *_: block < count, forward, (0, psi, inputs))
+        psi = signed(tf.gather(psi, self._sources[-1]), count)
+        adjoint = 2 * self._observable * psi
+        gradients = tf.TensorArray(self.dtype, count, element_shape=[self._side, self._side])
+        gradients = tf.while_loop(lambda block, *_: block >= 0, backward, (count - 1, adjoint, gradients))[2]
+        return tf.reduce_sum(adjoint * psi) / 2, gradients.stack()
 
 
 @lru_cache(maxsize=16)
@@ -122,20 +159,21 @@ def compiled(circuit: GateList) -> Program:
 
 
 def _quaternion_table(axes: np.ndarray) -> np.ndarray:
-    """Expand each qubit's fused rotation over ``UNITS``, for each choice of cosine or sine in each slot."""
+    """Return what each product of cosines and sines adds to each quaternion, and to its slope in each slot."""
     terms = [
-        reduce(np.matmul, [UNITS[axes[..., slot] * sines[slot]] for slot in reversed(range(SLOTS))])
-        for sines in product((0, 1), repeat=SLOTS)
+        reduce(np.matmul, [UNITS[axes[:, slot] * sines[slot]] for slot in reversed(range(SLOTS))]) for sines in _SINES
     ]
-    return np.einsum("uij,mbqij->bqum", UNITS.conj(), np.array(terms)).real / 2
+    table = np.einsum("uij,tqij->tuq", UNITS.conj(), np.array(terms)).real / 2
+    # Differentiating swaps a slot's cosine and sine: the cosine gives -sine / 2, the sine cosine / 2.
+    slopes = [
+        table[np.arange(len(table)) ^ (1 << SLOTS - 1 - slot)] * (0.5 - _SINES[:, slot, None, None])
+        for slot in range(SLOTS)
+    ]
+    return np.concatenate([table, *slopes], axis=1)
 
 
-def _kronecker_basis(width: int, parts: int) -> np.ndarray:
+def _matrix_table(width: int, parts: int) -> np.ndarray:
     """Return every Kronecker product of ``width`` units, as a real matrix flattened into a row."""
-    products = reduce(np.kron, [UNITS] * width)
-    matrices = (
-        products.real
-        if parts == 1
-        else np.block([[products.real, -products.imag], [products.imag, products.real]])
-    )
-    return matrices.reshape(len(products), -1)
+    units = reduce(np.kron, [UNITS] * width)
+    matrices = units.real if parts == 1 else np.block([[units.real, -units.imag], [units.imag, units.real]])
+    return matrices.reshape(len(units), -1)

@@ -57,7 +57,7 @@ class GateList:
                 f"trash_qubits: {self.trash_qubits} of {self.n_qubits} qubits is impossible. "
                 f"Use at most {MAX_QUBITS} qubits, and from 1 to all of them as trash."
             )
-        for name, qubits in self.gates:
+        for name, qubits in dict.fromkeys(self.gates):
             arity = 1 if name in ROTATIONS else 2 if name in ENTANGLERS else None
             if len(qubits) != arity or len(set(qubits) & set(range(self.n_qubits))) != arity:
                 raise QsiftError(
@@ -83,6 +83,13 @@ class GateList:
     @cached_property
     def blocks(self) -> Blocks:
         return _compile(self)
+
+    def check_angles(self, angles: np.ndarray, setting: str) -> None:
+        if angles.shape != (self.n_parameters,) or not np.isfinite(angles).all():
+            raise QsiftError(
+                f"{setting}: {np.isfinite(angles).sum():,} finite angles do not fit a circuit of {self.n_parameters:,} "
+                f"rotations on {self.n_qubits} qubits. Use the ansatz, layers and trash qubits they were trained with."
+            )
 
     def apply(self, angles: np.ndarray, states: np.ndarray, *, inverse: bool = False) -> np.ndarray:
         """Return U, or its inverse, applied to each row of ``states``."""
@@ -149,13 +156,9 @@ def _compile(circuit: GateList) -> Blocks:
     index = np.arange(2**n)
     plan = []
     for stage in _stages(circuit.gates):
-        busy = sorted(
-            {*stage.rotations, *(() if plan else range(width))}
-        )  # the first block needs no reordering
+        busy = sorted({*stage.rotations, *(() if plan else range(width))})  # the first block needs no reordering
         groups = [busy[start : start + width] for start in range(0, len(busy), width)]
-        plan += [
-            (group, stage.rotations, stage.entanglers if group is groups[-1] else []) for group in groups
-        ]
+        plan += [(group, stage.rotations, stage.entanglers if group is groups[-1] else []) for group in groups]
 
     # A block's layout lists, for each of its positions, the amplitude's index in the usual qubit order.
     orders = [group + [qubit for qubit in range(n) if qubit not in group] for group, _, _ in plan]

@@ -1,41 +1,149 @@
-"""How a row becomes the amplitudes of a state."""
+"""How a row becomes the real amplitudes of a state. ``fitting.py`` learns these encodings from normal rows.
 
-from dataclasses import dataclass
-from typing import Any
+An encoding computes ``values`` of a row, mixes them linearly, divides them by their length and pads them with
+zeros to a power of two. The linear step stands apart so that a scorer can fold it into its own matrix.
+"""
+
+from dataclasses import dataclass, fields
+from typing import Any, ClassVar
 
 import numpy as np
+
+from qsift.errors import QsiftError
 
 
 @dataclass(frozen=True, eq=False)
 class Encoding:
+    """Plain amplitude encoding: the row divided by its length. A row of zeros counts as a row of ones."""
+
+    kind: ClassVar[str] = "amplitude"
     n_features: int
-    center: np.ndarray | None = None
-    scale: np.ndarray | None = None
-    reference: float = 0.0
 
     @property
     def width(self) -> int:
-        return self.n_features + (self.center is not None)
+        """The number of amplitudes before padding; the features come first."""
+        return self.n_features
 
     @property
     def n_qubits(self) -> int:
         return max(2, (self.width - 1).bit_length())
 
+    def values(self, rows: np.ndarray) -> np.ndarray:
+        """Return ``width`` float64 numbers a row; some are not finite exactly where the row is not."""
+        return np.asarray(rows, float)
+
+    def mix(self, values: np.ndarray) -> np.ndarray:
+        return values
+
+    def decode(self, mixed: np.ndarray) -> np.ndarray:
+        """Undo ``mix`` and ``values``, as far as they can be undone."""
+        return mixed
+
+    def blame(self, rows: np.ndarray, parts: np.ndarray) -> np.ndarray:
+        """Turn the parts of a score that fall on each amplitude into a weight for each feature."""
+        return parts[:, : self.n_features]
+
     def amplitudes(self, rows: np.ndarray) -> np.ndarray:
-        if self.center is None:
-            values = np.array(rows, float)
-            values[~values.any(axis=1)] = 1
-        else:
-            values = np.hstack([(rows - self.center) / self.scale, np.full((len(rows), 1), self.reference)])
-        return values / np.linalg.norm(values, axis=1, keepdims=True)
+        """Return unit vectors of length ``width``."""
+        mixed = self.mix(self.values(rows))
+        peak = np.abs(mixed).max(axis=1, keepdims=True)  # dividing by it first keeps the squares in range
+        mixed = np.divide(mixed, peak, out=np.ones(mixed.shape), where=peak > 0)
+        return mixed / np.sqrt(np.vecdot(mixed, mixed))[:, None]
 
     def to_state(self) -> dict[str, Any]:
-        return dict(vars(self))
+        return {"kind": self.kind, **{field.name: getattr(self, field.name) for field in fields(self)}}
 
 
-def fit_encoding(rows: np.ndarray, kind: str) -> Encoding:
-    if kind in ("amplitude", "image"):
-        return Encoding(rows.shape[1])
-    low, center, high = np.quantile(rows, [0.25, 0.5, 0.75], axis=0)
-    scale = np.where(high > low, (high - low) / 1.349, rows.std(axis=0))
-    return Encoding(rows.shape[1], center, np.where(scale > 0, scale, 1), 2 * rows.shape[1] ** 0.5)
+@dataclass(frozen=True, eq=False)
+class ImageEncoding(Encoding):
+    """The square root of each pixel's brightness, plus a glow, sharpened along both axes.
+
+    With the root, a pixel's brightness is its probability, and faint strokes count. The glow makes a blank or dim
+    image differ from a bright one. Sharpening stresses the detail in which images of different kinds differ.
+    """
+
+    kind: ClassVar[str] = "image"
+    columns: int
+    black: float
+    glow: float
+    #: The share of each of its two neighbours that a pixel loses, along each axis in turn.
+    sharpness: float
+
+    def values(self, rows: np.ndarray) -> np.ndarray:
+        light = np.asarray(rows, float) - self.black if self.black else np.asarray(rows, float)
+        roots = np.sqrt(light) if light.min(initial=0) >= 0 else np.copysign(np.sqrt(np.abs(light)), light)
+        roots += self.glow
+        return roots
+
+    def mix(self, values: np.ndarray) -> np.ndarray:
+        return self._filter(values, 1)
+
+    def decode(self, mixed: np.ndarray) -> np.ndarray:
+        roots = self._filter(mixed, -1) - self.glow
+        return roots * np.abs(roots) + self.black
+
+    def _filter(self, values: np.ndarray, power: int) -> np.ndarray:
+        down, across = (
+            np.linalg.matrix_power(np.eye(side) - self.sharpness * (np.eye(side, k=1) + np.eye(side, k=-1)), power)
+            for side in (self.n_features // self.columns, self.columns)
+        )
+        images = (values.reshape(-1, self.columns) @ across).reshape(len(values), len(down), self.columns)
+        return (down @ images).reshape(values.shape)
+
+
+@dataclass(frozen=True, eq=False)
+class TableEncoding(Encoding):
+    """The row's robust z-scores, clipped, then a constant *reference* and a *distance* amplitude.
+
+    Beside the reference, the z-scores keep their size when the row is divided by its length. The distance is
+    gain * (|z| - radius) where that is positive, plus the reference for each doubling of the furthest z-score beyond
+    its column's limit. It exposes rows that lie far out in a direction the autoencoder has learnt to keep.
+    """
+
+    kind: ClassVar[str] = "table"
+    center: np.ndarray
+    scale: np.ndarray
+    clip: float
+    reference: float
+    radius: float
+    gain: float
+    limit: np.ndarray
+
+    @property
+    def width(self) -> int:
+        return self.n_features + 2
+
+    def values(self, rows: np.ndarray) -> np.ndarray:
+        values = np.empty((len(rows), self.width))
+        z = self._z_scores(rows)
+        with np.errstate(over="ignore"):
+            far = np.flatnonzero(~(np.vecdot(z, z) <= self.limit.min() ** 2))
+        beyond = np.log2((np.abs(z[far]) / self.limit).max(axis=1).clip(1, 2.0**64))
+        beyond[~np.isfinite(rows[far]).all(axis=1)] = np.nan
+        values[:, :-2] = z.clip(-self.clip, self.clip, out=z)
+        values[:, -2] = self.reference
+        values[:, -1] = self.gain * np.maximum(np.sqrt(np.vecdot(z, z)) - self.radius, 0)
+        values[far, -1] += self.reference * beyond
+        return values
+
+    def decode(self, mixed: np.ndarray) -> np.ndarray:
+        return mixed[:, :-2] * self.scale + self.center
+
+    def blame(self, rows: np.ndarray, parts: np.ndarray) -> np.ndarray:
+        """What falls on the other amplitudes is shared out by the squares of the unclipped z-scores."""
+        squares = np.square(self._z_scores(rows).clip(-1e100, 1e100)) + 1e-100
+        rest = parts[:, self.n_features :].sum(axis=1, keepdims=True)
+        return parts[:, : self.n_features] + rest * squares / squares.sum(axis=1, keepdims=True)
+
+    def _z_scores(self, rows: np.ndarray) -> np.ndarray:
+        with np.errstate(over="ignore"):
+            z = np.subtract(rows, self.center, order="C")
+            z *= 1 / self.scale
+        return z
+
+
+def encoding_from_state(state: dict[str, Any]) -> Encoding:
+    kinds = {kind.kind: kind for kind in (Encoding, ImageEncoding, TableEncoding)}
+    if state["kind"] not in kinds:
+        raise QsiftError(f'model: its encoding "{state["kind"]}" is unknown to this release. Upgrade qsift.')
+    return kinds[state["kind"]](**{name: value for name, value in state.items() if name != "kind"})

@@ -1,113 +1,272 @@
-"""The quantum autoencoder as a scikit-learn outlier detector."""
+"""The quantum autoencoder as a scikit-learn outlier detector. Qibo and TensorFlow load only in ``fit``."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
+import pandas as pd
 from sklearn.base import BaseEstimator, OutlierMixin
+from sklearn.exceptions import NotFittedError
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from qsift.autoencoder.encoding import Encoding, fit_encoding
-from qsift.autoencoder.moments import loss_floor, principal_states
+from qsift.autoencoder import export
+from qsift.autoencoder.arguments import check_arguments
+from qsift.autoencoder.circuit import GateList
+from qsift.autoencoder.encoding import Encoding
+from qsift.autoencoder.fitting import default_trash_qubits, fit_encoding
+from qsift.autoencoder.moments import amplitude_parts, loss_floor, principal_states
+from qsift.autoencoder.optimizers import Descent, Lbfgs
 from qsift.autoencoder.scorer import AutoencoderScorer
 from qsift.autoencoder.threshold import threshold_at
+from qsift.autoencoder.training import Epoch, Training
+from qsift.data.encoding import TableEncoder, fit_encoder
+from qsift.data.names import unique_names
+from qsift.data.screening import identifier_reason
+from qsift.errors import QsiftError
 
+if TYPE_CHECKING:
+    from qibo import Circuit
 
-@dataclass(frozen=True, eq=False)
-class Epoch:
-    epoch: int
-    total: int
-    restart: int
-    train_loss: float
-    val_loss: float
-    parameters: np.ndarray
+    from qsift.autoencoder.ansatz import Ansatz
+
+_RATES = {"adam": 0.02, "sgd": 0.5}
 
 
 class QuantumAutoencoder(OutlierMixin, BaseEstimator):
+    """Flag the rows that a circuit, trained to compress normal rows, fails to compress.
+
+    A row's anomaly score, and the loss, is the mean number of trash qubits that read 0 after the circuit.
+
+    Args:
+        ansatz: ``"ring"``, ``"line"``, ``"real"``, or a function as in ``qsift.autoencoder.ansatz``.
+        layers: The ansatz's depth.
+        trash_qubits: How many qubits are measured. None keeps two qubits, and measures at least two.
+        encoding: ``"image"``, ``"table"``, or ``"amplitude"`` for the row divided by its length. ``"auto"`` is
+            ``"image"`` for a stack of images, or flat rows whose columns vary like a grid of pixels, else ``"table"``.
+        optimizer: ``"lbfgs"``, ``"adam"`` or ``"sgd"``.
+        epochs: Passes over the rows; for L-BFGS, runs of ``iterations`` steps.
+        iterations: L-BFGS steps in an epoch.
+        batch_size, shuffle: The rows in a step of Adam or SGD, and whether each epoch draws them anew.
+        lr, schedule, decay: Their learning rate (None is 0.02 for Adam, 0.5 for SGD) and its course: ``"constant"``,
+            ``"cosine"``, or ``"piecewise"``, which multiplies it by each of ``decay`` for an equal share of the epochs.
+        patience: Stop after this many epochs without a better loss.
+        restarts: Further runs from new random angles; the best is kept.
+        keep_best: Keep the epoch with the lowest validation loss. If off, keep the last, and judge patience and
+            restarts by the training loss, so that validation rows influence no angle.
+        initial_parameters: Angles for the first run to start from.
+        false_positive_rate: The share of normal rows that ``predict`` may flag.
+        validation_size: The share of rows held out when ``fit`` gets no ``X_val``.
+        random_state: The seed of the hold-out, the first angles and the batches.
+
+    Attributes:
+        parameters_: The trained angles, in the order of the circuit's rotations.
+        scorer_: The trained model, which needs NumPy alone.
+        history_: An ``Epoch`` for each epoch; ``best_epoch_`` is the number of the one that was kept.
+        loss_floor_: The training loss that no circuit on these qubits can beat.
+        threshold_: The anomaly score above which a row is flagged; ``offset_`` is its negative.
+        encoder_: The ``TableEncoder`` of a DataFrame, else None.
+        left_out_: A DataFrame's row numbers and identifiers, which are not used, each with its reason.
+    """
+
     def __init__(
         self,
         *,
-        ansatz="ring",
-        layers=24,
-        trash_qubits=None,
-        encoding="table",
-        optimizer="lbfgs",
-        epochs=20,
-        iterations=25,
-        batch_size=64,
-        shuffle=True,
-        lr=None,
-        schedule="cosine",
-        decay=(1.0, 0.3, 0.1, 0.03),
-        patience=None,
-        restarts=0,
-        keep_best=True,
-        initial_parameters=None,
-        false_positive_rate=0.01,
-        validation_size=0.2,
-        random_state=None,
-    ):
-        vars(self).update({k: v for k, v in locals().items() if k != "self"})
+        ansatz: "str | Ansatz" = "ring",
+        layers: int = 48,
+        trash_qubits: int | None = None,
+        encoding: str = "auto",
+        optimizer: str = "lbfgs",
+        epochs: int = 10,
+        iterations: int = 25,
+        batch_size: int = 64,
+        shuffle: bool = True,
+        lr: float | None = None,
+        schedule: str = "cosine",
+        decay: Sequence[float] = (1.0, 0.3, 0.1, 0.03),
+        patience: int | None = None,
+        restarts: int = 0,
+        keep_best: bool = True,
+        initial_parameters: np.ndarray | None = None,
+        false_positive_rate: float = 0.01,
+        validation_size: float = 0.2,
+        random_state: int | np.random.RandomState | None = None,
+    ) -> None:
+        self.ansatz = ansatz
+        self.layers = layers
+        self.trash_qubits = trash_qubits
+        self.encoding = encoding
+        self.optimizer = optimizer
+        self.epochs = epochs
+        self.iterations = iterations
+        self.batch_size = batch_size
+        self.shuffle = shuffle
+        self.lr = lr
+        self.schedule = schedule
+        self.decay = decay
+        self.patience = patience
+        self.restarts = restarts
+        self.keep_best = keep_best
+        self.initial_parameters = initial_parameters
+        self.false_positive_rate = false_positive_rate
+        self.validation_size = validation_size
+        self.random_state = random_state
 
-    def fit(self, X, y=None, *, X_val=None, callback=None):
-        from qsift.autoencoder.ansatz import gate_list
-        from qsift.autoencoder.backprop import compiled
-        from qsift.autoencoder.optimizers import Descent, Lbfgs
+    @classmethod
+    def from_parameters(
+        cls, angles: Any, n_qubits: int = 6, layers: int = 6, trash_qubits: int = 3, *, ansatz: "str | Ansatz" = "ring"
+    ) -> Self:
+        """Return a detector of rows of 2^n values, with these angles and plain amplitude encoding.
 
-        rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31))
-        X = validate_data(self, X, dtype=float)
-        if X_val is None:
-            order = rng.permutation(len(X))
-            held = max(1, round(self.validation_size * len(X)))
-            X, X_val = X[order[held:]], X[order[:held]]
-        encoding = fit_encoding(X, self.encoding)
-        circuit = gate_list(
-            self.ansatz, encoding.n_qubits, self.layers, self.trash_qubits or encoding.n_qubits // 2
-        )
-        train, validation = principal_states(X, encoding), principal_states(X_val, encoding)
-        if self.optimizer == "lbfgs":
-            optimizer = Lbfgs(train, self.epochs, self.iterations)
-        else:
-            optimizer = Descent(
-                encoding.amplitudes(X).astype("f"),
-                self.optimizer == "adam",
-                self.epochs,
-                self.batch_size,
-                self.shuffle,
-                self.lr or 0.02,
-                self.schedule,
-                self.decay,
-            )
-        history = []
-
-        def report(angles):
-            losses = [float(circuit.losses(angles, states).sum()) for states in (train, validation)]
-            history.append(Epoch(len(history) + 1, self.epochs, 0, *losses, angles.copy()))
-            if callback:
-                callback(history[-1])
-            return True
-
-        start = (
-            rng.normal(size=circuit.n_parameters)
-            if self.initial_parameters is None
-            else np.asarray(self.initial_parameters)
-        )
-        optimizer.run(compiled(circuit), start, rng, report)
-        best = min(history, key=lambda epoch: epoch.val_loss) if self.keep_best else history[-1]
-        self.history_, self.best_epoch_, self.loss_floor_ = history, best.epoch, loss_floor(circuit, train)
-        self.parameters_ = best.parameters
-        self.scorer_ = AutoencoderScorer(circuit, best.parameters, encoding, self.ansatz, self.layers)
-        self.threshold_ = threshold_at(self.scorer_.scores(X_val), self.false_positive_rate)
+        It scores at once. To ``predict``, it first needs a threshold from ``calibrate``.
+        """
+        self = cls(ansatz=ansatz, layers=layers, trash_qubits=trash_qubits, encoding="amplitude")
+        check_arguments(self.get_params())
+        self._adopt(self._circuit(n_qubits), np.array(angles, float).ravel(), Encoding(2**n_qubits))
+        self.n_features_in_, self.encoder_ = 2**n_qubits, None
         return self
 
-    def anomaly_scores(self, X):
-        check_is_fitted(self)
-        return self.scorer_.scores(validate_data(self, X, reset=False))
+    def fit(
+        self, X: Any, y: Any = None, *, X_val: Any = None, callback: Callable[[Epoch], object] | None = None
+    ) -> Self:
+        """Train on normal rows: a matrix, a DataFrame or a stack of grey images. ``y`` is ignored.
 
-    def score_samples(self, X):
+        ``X_val`` holds other normal rows, which choose the epoch and set the threshold; without it, some of ``X``
+        are held out. ``callback`` is called as each epoch ends.
+        """
+        check_arguments(self.get_params(deep=False))
+        rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31))
+        columns = X.shape[2] if getattr(X, "ndim", 2) == 3 else None
+        train, validation = self._read_training_rows(X, X_val, rng.spawn(1)[0])
+        encoding = fit_encoding(train, self.encoding, self.trash_qubits, rng.spawn(1)[0], columns)
+        circuit = self._circuit(encoding.n_qubits)
+        initial = None if self.initial_parameters is None else np.array(self.initial_parameters, float).ravel()
+        if initial is not None:
+            circuit.check_angles(initial, "initial_parameters")
+
+        principal, watched = principal_states(train, encoding), principal_states(validation, encoding)
+        optimizer = self._optimizer(train, encoding, principal)
+        training = Training(
+            circuit, optimizer, principal, watched, self.patience, self.restarts, self.keep_best, callback
+        )
+        kept = training.run(initial, rng)
+        self._adopt(circuit, kept.parameters, encoding)
+        self.history_, self.best_epoch_ = training.history, kept.epoch
+        self.loss_floor_ = loss_floor(circuit, principal)
+        self.threshold_ = threshold_at(self.scorer_.scores(validation), self.false_positive_rate)
+        return self
+
+    def calibrate(self, X: Any) -> Self:
+        """Set the threshold from normal rows that were not trained on."""
+        self.threshold_ = threshold_at(self.anomaly_scores(X), self.false_positive_rate)
+        return self
+
+    @property
+    def offset_(self) -> float:
+        if not hasattr(self, "threshold_"):
+            raise NotFittedError("This QuantumAutoencoder has no threshold. Call fit, or calibrate, on normal rows.")
+        return -self.threshold_
+
+    def anomaly_scores(self, X: Any) -> np.ndarray:
+        """Return each row's loss, from 0 to the number of trash qubits; higher is more anomalous."""
+        check_is_fitted(self, "scorer_")
+        return self.scorer_.scores(self._read(X))
+
+    def score_samples(self, X: Any) -> np.ndarray:
+        """Return minus the loss: higher is more normal, as everywhere in scikit-learn."""
         return -self.anomaly_scores(X)
 
-    def predict(self, X):
-        return np.where(self.anomaly_scores(X) > self.threshold_, -1, 1)
+    def decision_function(self, X: Any) -> np.ndarray:
+        """Return a number that is negative for anomalies."""
+        return self.score_samples(X) - self.offset_
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Return -1 for an anomaly and 1 for a normal row."""
+        return np.where(self.decision_function(X) < 0, -1, 1)
+
+    def score(self, X: Any, y: Any = None) -> float:
+        """Return minus the mean loss. It compares models of the same encoding and trash qubits."""
+        return float(self.score_samples(X).mean())
+
+    def contributions(self, X: Any) -> np.ndarray | pd.DataFrame:
+        """Return each feature's share of each row's score, as a DataFrame if the model was fitted on one."""
+        check_is_fitted(self, "scorer_")
+        shares = self.scorer_.contributions(self._read(X))
+        return pd.DataFrame(shares, getattr(X, "index", None), self.encoder_.names) if self.encoder_ else shares
+
+    def reconstruct(self, X: Any) -> np.ndarray:
+        """Return the rows as the inverse circuit gives them back once the trash is discarded."""
+        check_is_fitted(self, "scorer_")
+        rows = export.reconstruct(self.scorer_, self._read(X))
+        return rows.reshape(X.shape) if getattr(X, "ndim", 2) == 3 else rows
+
+    def to_qibo(self) -> "Circuit":
+        """Return the trained encoder. It takes ``scorer_.states(X)``, and its first qubits are the trash."""
+        check_is_fitted(self, "scorer_")
+        return export.to_qibo(self.scorer_)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.three_d_array = True
+        return tags
+
+    def _circuit(self, n_qubits: int) -> GateList:
+        from qsift.autoencoder.ansatz import gate_list
+
+        return gate_list(
+            self.ansatz, n_qubits, int(self.layers), int(self.trash_qubits or default_trash_qubits(n_qubits))
+        )
+
+    def _optimizer(self, rows: np.ndarray, encoding: Encoding, principal: np.ndarray) -> Lbfgs | Descent:
+        if self.optimizer == "lbfgs":
+            return Lbfgs(principal, self.epochs, self.iterations)
+        states = np.concatenate([part.astype(np.float32) for part in amplitude_parts(rows, encoding)])
+        adam, lr = self.optimizer == "adam", self.lr or _RATES[self.optimizer]
+        return Descent(states, adam, self.epochs, self.batch_size, self.shuffle, lr, self.schedule, self.decay)
+
+    def _adopt(self, circuit: GateList, angles: np.ndarray, encoding: Encoding) -> None:
+        name = self.ansatz if isinstance(self.ansatz, str) else getattr(self.ansatz, "__name__", "custom")
+        self.scorer_ = AutoencoderScorer(circuit, angles, encoding, name, int(self.layers))
+        self.parameters_ = angles
+
+    def _read_training_rows(self, X: Any, X_val: Any, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+        self.encoder_: TableEncoder | None = None
+        self.left_out_: dict[str, str] = {}
+        frame = isinstance(X, pd.DataFrame)
+        if frame:
+            X = X.set_axis(unique_names(X.columns), axis=1)
+        X = validate_data(self, X if frame else _flat(X), skip_check_array=frame, ensure_min_samples=2)
+        if len(X) < 2:
+            raise QsiftError(f"X: {len(X)} sample(s) cannot train a detector. Give it more normal rows.")
+        gaps = X.columns[X.isna().any()] if frame else ()
+        if X_val is None:
+            count = int(np.clip(round(self.validation_size * len(X)), 1, len(X) - 1))
+            held_out = rng.permutation(len(X)) < count
+            X, X_val = X[~held_out], X[held_out]
+        if frame:
+            X = self._fit_columns(X, gaps)
+        return X, self._read(X_val, finite=True)
+
+    def _fit_columns(self, frame: pd.DataFrame, gaps: Sequence[str]) -> np.ndarray:
+        encoder, matrix = fit_encoder(frame, may_be_missing=gaps)
+        for place, (name, kind) in enumerate(zip(encoder.names, encoder.kinds, strict=True)):
+            typed = frame.iloc[:, place].astype("str") if kind == "text" else pd.Series(matrix[:, place])
+            if kind != "date" and (reason := identifier_reason(name, typed)):
+                self.left_out_[name] = reason
+        used = [name not in self.left_out_ for name in encoder.names]
+        if not any(used):
+            raise QsiftError("X: every column is a row number or an identifier. Give columns that describe the rows.")
+        self.encoder_ = encoder.select([name for name in encoder.names if name not in self.left_out_])
+        return matrix[:, used]
+
+    def _read(self, X: Any, *, finite: bool = False) -> np.ndarray:
+        """Return a matrix. The scorer finds values that are not finite in its own pass over the rows."""
+        if self.encoder_ is None:
+            return validate_data(self, _flat(X), reset=False, ensure_all_finite=finite)
+        if not isinstance(X, pd.DataFrame) and np.shape(X)[1:] == (self.n_features_in_,):
+            X = pd.DataFrame(X, columns=self.feature_names_in_, copy=False)
+        return self.encoder_.transform(X)
+
+
+def _flat(X: Any) -> Any:
+    return X.reshape(len(X), X.shape[1] * X.shape[2]) if getattr(X, "ndim", 2) == 3 else X

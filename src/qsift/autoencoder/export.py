@@ -73,3 +73,15 @@ def to_qasm(scorer: AutoencoderScorer) -> str:
         argument = f"({np.format_float_positional(angle[0], trim='0')})" if angle else ""
         lines.append(f"{name}{argument} {','.join(f'q[{scorer.n_qubits - 1 - qubit}]' for qubit in qubits)};")
     return "\n".join(lines) + "\n"
+
+
+def reconstruct(scorer: AutoencoderScorer, X: np.ndarray) -> np.ndarray:
+    """Return the rows as the decoder gives them back, in their own units.
+
+    The state is encoded, the part of it whose trash qubits all read 1 is kept, and the inverse circuit is applied.
+    What the trash carried is lost, so an anomaly comes back fainter and more like the normal rows.
+    """
+    encoding = scorer.encoding
+    decoded = scorer.filtered(scorer.states(X), scorer.circuit.trash_observable == 0)
+    lengths = np.linalg.norm(encoding.mix(encoding.values(np.asarray(X))), axis=1, keepdims=True)
+    return encoding.decode(decoded.real[:, : encoding.width] * lengths)

@@ -4,10 +4,18 @@ The mean of <x| U^dagger H U |x> over rows x is Tr(H U rho U^dagger), with rho t
 whose outer products sum to rho give the same loss, and 2^n of them are enough, however many rows there are.
 """
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from qsift.autoencoder.circuit import GateList
 from qsift.autoencoder.encoding import Encoding
+
+
+def amplitude_parts(rows: np.ndarray, encoding: Encoding) -> Iterator[np.ndarray]:
+    """Encode the rows a few at a time, so that no float64 copy of them all is made."""
+    size = max(encoding.width, 2**15 // encoding.width)
+    return (encoding.amplitudes(rows[start : start + size]) for start in range(0, len(rows), size))
 
 
 def principal_states(rows: np.ndarray, encoding: Encoding) -> np.ndarray:
@@ -16,9 +24,7 @@ def principal_states(rows: np.ndarray, encoding: Encoding) -> np.ndarray:
         states = encoding.amplitudes(rows)
         factor = np.linalg.eigh(states @ states.T)[1].T @ states
     else:
-        size = max(encoding.width, 2**17 // encoding.width)
-        chunks = (encoding.amplitudes(rows[start : start + size]) for start in range(0, len(rows), size))
-        values, vectors = np.linalg.eigh(sum(chunk.T @ chunk for chunk in chunks))
+        values, vectors = np.linalg.eigh(sum(part.T @ part for part in amplitude_parts(rows, encoding)))
         factor = (vectors * np.sqrt(values.clip(0))).T
     return np.pad(factor[::-1] / np.sqrt(len(rows)), [(0, 0), (0, 2**encoding.n_qubits - encoding.width)])
 

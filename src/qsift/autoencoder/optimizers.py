@@ -3,11 +3,13 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import count
+from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy.optimize import minimize
 
-from qsift.autoencoder.backprop import Program
+if TYPE_CHECKING:
+    from qsift.autoencoder.backprop import Program
 
 #: Told an epoch's angles; answers whether to go on.
 Report = Callable[[np.ndarray], bool]
@@ -21,9 +23,10 @@ class Lbfgs:
     epochs: int
     iterations: int
 
-    def run(self, program: Program, angles: np.ndarray, rng: np.random.Generator, report: Report) -> None:
+    def run(self, program: "Program", angles: np.ndarray, rng: np.random.Generator, report: Report) -> None:
         size = self.principal.shape[1]
-        states = np.zeros((size, min(size, 64)), program.dtype)
+        # All of them up to 7 qubits. Beyond, the leading ones: a few hundred angles cannot place more.
+        states = np.zeros((size, min(size, max(16, 2**14 // size))), program.dtype)
         leading = self.principal[: states.shape[1]]
         states[:, : len(leading)] = leading.T
         taken, unreported = count(1), True
@@ -68,7 +71,7 @@ class Descent:
         factor = self.decay[epoch * len(self.decay) // self.epochs] if self.schedule == "piecewise" else 1.0
         return np.full(steps, self.lr * factor)
 
-    def run(self, program: Program, angles: np.ndarray, rng: np.random.Generator, report: Report) -> None:
+    def run(self, program: "Program", angles: np.ndarray, rng: np.random.Generator, report: Report) -> None:
         rows, batch = len(self.states), min(self.batch_size, len(self.states))
         steps = -(-rows // batch)
         # Batches go to the program in groups of a fixed shape, so the number of rows compiles nothing anew.
@@ -87,8 +90,6 @@ class Descent:
                 states = (self.states[order[part]] * weights[part, None]).reshape(length, batch, -1)
                 batches[:length, : states.shape[2]] = states.transpose(0, 2, 1)
                 rates[:length] = schedule[start : start + group]
-                memory = program.descend(
-                    memory, batches, rates, epoch * steps + start, length, adam=self.adam
-                )
+                memory = program.descend(memory, batches, rates, epoch * steps + start, length, adam=self.adam)
             if not report(memory[0].astype(float)):
                 return

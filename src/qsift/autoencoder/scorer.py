@@ -1,5 +1,9 @@
-"""A trained autoencoder, scored with NumPy alone."""
+"""A trained autoencoder, scored with NumPy alone.
 
+The score of a row with amplitudes a is <a| U^dagger H U |a>: the mean number of trash qubits that read 0.
+"""
+
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
@@ -7,16 +11,25 @@ from typing import Any, Self
 import numpy as np
 
 from qsift.autoencoder.circuit import Gate, GateList
-from qsift.autoencoder.encoding import Encoding
+from qsift.autoencoder.encoding import Encoding, encoding_from_state
+from qsift.errors import QsiftError
+
+#: Up to this many qubits the circuit is turned into a matrix once. Beyond, that costs more than it saves.
+_MATRIX_QUBITS = 10
 
 
 @dataclass(frozen=True, eq=False)
 class AutoencoderScorer:
+    """A gate list, its angles and the fitted encoding. ``ansatz`` and ``layers`` only say where the gates came from."""
+
     circuit: GateList
     parameters: np.ndarray
     encoding: Encoding
     ansatz: str
     layers: int
+
+    def __post_init__(self) -> None:
+        self.circuit.check_angles(self.parameters, "parameters")
 
     @property
     def n_qubits(self) -> int:
@@ -26,38 +39,110 @@ class AutoencoderScorer:
     def trash_qubits(self) -> int:
         return self.circuit.trash_qubits
 
-    @cached_property
-    def _matrix(self) -> np.ndarray:
-        columns = self.circuit.apply(self.parameters, np.eye(self.encoding.width, 2**self.n_qubits))
-        return ((columns.conj() * self.circuit.trash_observable) @ columns.T).real
-
     def states(self, X: np.ndarray) -> np.ndarray:
-        return np.pad(self.encoding.amplitudes(X), [(0, 0), (0, 2**self.n_qubits - self.encoding.width)])
+        """Return each row's 2^n real amplitudes. Qubit 0 is the most significant bit of their index."""
+        rows = self._rows(X)
+        _refuse_gaps(rows, np.arange(len(rows)))
+        return self._padded(self.encoding.amplitudes(rows))
 
     def scores(self, X: np.ndarray) -> np.ndarray:
-        values = self.encoding.amplitudes(X)
-        return np.einsum("ij,ij->i", values @ self._matrix, values)
+        """Return each row's score, from 0 to ``trash_qubits``; higher is more anomalous."""
+        rows = self._rows(X)
+        scores = np.full(len(rows), np.nan)
+        if self.n_qubits <= _MATRIX_QUBITS:
+            axes, weights = self._quadratic_form
+            with np.errstate(all="ignore"):
+                for part in self._parts(len(rows)):
+                    squares = self.encoding.values(rows[part]) @ axes
+                    squares *= squares
+                    score, length = weights @ squares.T
+                    scores[part] = np.where((length > 1e-200) & (length < 1e200), score / length, np.nan)
+        left = np.flatnonzero(np.isnan(scores))  # rows that are wide, zero, extreme or not finite
+        for part in self._parts(len(left)):
+            _refuse_gaps(rows[left[part]], left[part])
+            scores[left[part]] = self.circuit.losses(self.parameters, self.states(rows[left[part]]))
+        return scores
 
     def contributions(self, X: np.ndarray) -> np.ndarray:
-        values = self.encoding.amplitudes(X)
-        parts = np.maximum((values @ self._matrix) * values, 1e-300)[:, : X.shape[1]]
-        return parts / parts.sum(axis=1, keepdims=True)
+        """Return each feature's share of each row's score. Shares are at least 0, and a row's add up to 1.
+
+        The score is the squared length of U^dagger sqrt(H) U |a>, and a feature's part is its own entry's square.
+        """
+        rows = self._rows(X)
+        _refuse_gaps(rows, np.arange(len(rows)))
+        shares = np.empty(rows.shape)
+        for part in self._parts(len(rows)):
+            residuals = self.filtered(self.states(rows[part]), np.sqrt(self.circuit.trash_observable))
+            weights = self.encoding.blame(rows[part], np.square(np.abs(residuals))) + 1e-300
+            shares[part] = weights / weights.sum(axis=1, keepdims=True)
+        return shares
+
+    def filtered(self, states: np.ndarray, diagonal: np.ndarray) -> np.ndarray:
+        """Return U^dagger diag(diagonal) U applied to each state."""
+        if self.n_qubits <= _MATRIX_QUBITS:
+            return ((states[:, : self.encoding.width] @ self._columns) * diagonal) @ self._unitary.conj().T
+        encoded = self.circuit.apply(self.parameters, states)
+        return self.circuit.apply(self.parameters, encoded * diagonal, inverse=True)
 
     def to_state(self) -> dict[str, Any]:
+        """Return everything that scoring needs, as JSON values and numeric arrays."""
         return {
             "ansatz": self.ansatz,
             "layers": self.layers,
             "n_qubits": self.n_qubits,
             "trash_qubits": self.trash_qubits,
-            "gates": [[name, *qubits] for name, qubits in self.circuit.gates],
+            "gates": [" ".join(map(str, (name, *qubits))) for name, qubits in self.circuit.gates],
             "parameters": self.parameters,
             "encoding": self.encoding.to_state(),
         }
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> Self:
-        gates = tuple(Gate(name, tuple(qubits)) for name, *qubits in state["gates"])
+        gates = tuple(Gate(name, tuple(map(int, qubits))) for name, *qubits in map(str.split, state["gates"]))
         circuit = GateList(state["n_qubits"], state["trash_qubits"], gates)
-        return cls(
-            circuit, state["parameters"], Encoding(**state["encoding"]), state["ansatz"], state["layers"]
+        encoding = encoding_from_state(state["encoding"])
+        return cls(circuit, np.asarray(state["parameters"], float), encoding, state["ansatz"], state["layers"])
+
+    @cached_property
+    def _unitary(self) -> np.ndarray:
+        """U transposed: row i is U |i>."""
+        return self.circuit.apply(self.parameters, np.eye(2**self.n_qubits))
+
+    @property
+    def _columns(self) -> np.ndarray:
+        return self._unitary[: self.encoding.width]
+
+    @cached_property
+    def _quadratic_form(self) -> tuple[np.ndarray, np.ndarray]:
+        """Diagonalise Re(U^dagger H U), so that one product gives both a row's score and its length."""
+        matrix = ((self._columns.conj() * self.circuit.trash_observable) @ self._columns.T).real
+        levels, axes = np.linalg.eigh(matrix)
+        weights = np.stack([levels.clip(0, self.trash_qubits), np.ones(len(levels))])
+        return self.encoding.mix(np.eye(len(levels))) @ axes, weights
+
+    def _rows(self, X: np.ndarray) -> np.ndarray:
+        rows = np.asarray(X)
+        if rows.ndim != 2 or rows.shape[1] != self.encoding.n_features or rows.dtype.kind not in "fiub":
+            raise QsiftError(
+                f"input: an array of shape {rows.shape} and type {rows.dtype} is not rows of "
+                f"{self.encoding.n_features} numbers. Give the features that the model was trained on."
+            )
+        return rows
+
+    def _padded(self, amplitudes: np.ndarray) -> np.ndarray:
+        return np.pad(amplitudes, [(0, 0), (0, 2**self.n_qubits - self.encoding.width)])
+
+    def _parts(self, count: int) -> Iterator[slice]:
+        """Cut rows into parts whose temporary arrays stay in the processor's cache."""
+        size = max(256, 2**15 // self.encoding.width)
+        return (slice(start, start + size) for start in range(0, count, size))
+
+
+def _refuse_gaps(rows: np.ndarray, positions: np.ndarray) -> None:
+    if not np.isfinite(rows).all():
+        row, column = np.argwhere(~np.isfinite(rows))[0]
+        value = "NaN" if np.isnan(rows[row, column]) else rows[row, column]
+        raise QsiftError(
+            f"input: row {positions[row] + 1:,}, feature {column + 1:,} is {value}, and only finite numbers have a "
+            "score. Fill it in or remove the row."
         )

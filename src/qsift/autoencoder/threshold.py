@@ -18,9 +18,7 @@ def threshold_at(normal_scores: np.ndarray, false_positive_rate: float) -> float
     if not 0 < false_positive_rate < 1:
         raise QsiftError(f"false_positive_rate: {false_positive_rate} is not between 0 and 1. Try 0.01.")
     if not len(scores) or not np.isfinite(scores).all():
-        raise QsiftError(
-            "threshold: the normal rows' scores are missing or not finite. Give more normal rows."
-        )
+        raise QsiftError("threshold: the normal rows' scores are missing or not finite. Give more normal rows.")
     rank = math.ceil(round((len(scores) + 1) * (1 - false_positive_rate), 6))
     score = float(scores[min(max(rank, 1), len(scores)) - 1])
     return score + 1e-12 * max(1.0, abs(score))

@@ -1,22 +1,66 @@
-"""Classical one-class detectors, trained on the autoencoder's rows."""
+"""Classical one-class detectors, fitted on the same normal rows as the autoencoder. None sees an anomaly."""
 
 import numpy as np
-from sklearn.decomposition import PCA
 from sklearn.ensemble import IsolationForest
+from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.svm import OneClassSVM
+
+#: The share of the variance that PCA keeps, and of training rows that the SVM may leave outside.
+_VARIANCE, _NU = 0.9, 0.1
 
 
 def baseline_scores(
     normal_train: np.ndarray, normal_validation: np.ndarray, rows: np.ndarray, *, images: bool, seed: int
 ) -> dict[str, np.ndarray]:
-    """Return each baseline's anomaly scores of ``rows``; higher is more anomalous."""
-    center, spread = normal_train.mean(axis=0), normal_train.std(axis=0)
-    scale = 1.0 if images else np.where(spread > 0, spread, 1.0)
-    train, rows = (normal_train - center) / scale, (rows - center) / scale
-    pca = PCA(0.9).fit(train)
-    sample = train[np.random.default_rng(seed).permutation(len(train))[:2000]]
+    """Return each baseline's anomaly scores of ``rows``; higher is more anomalous.
+
+    A table's columns are standardised. Pixels share one scale, or the nearly constant ones would drown the rest.
+    """
+    rng = np.random.default_rng(seed)
+    train = normal_train[rng.permutation(len(normal_train))[:50_000]]
+    validation = normal_validation[rng.permutation(len(normal_validation))[:2000]]
+    center, spread = train.mean(axis=0), train.std(axis=0)
+    scale = spread.max() or 1.0 if images else np.where(spread > 1e-12 * np.abs(center), spread, 1.0)
+    train, validation, rows = (((part - center) / scale).clip(-1e15, 1e15) for part in (train, validation, rows))
     return {
-        "PCA reconstruction": np.square(rows - pca.inverse_transform(pca.transform(rows))).sum(axis=1),
-        "Isolation Forest": -IsolationForest(random_state=seed).fit(train).score_samples(rows),
-        "One-class SVM": -OneClassSVM(nu=0.1).fit(sample).score_samples(rows),
+        "PCA reconstruction": _pca(train, rows),
+        "Isolation Forest": -IsolationForest(random_state=seed).fit(train[:10_000]).score_samples(rows),
+        "One-class SVM": _svm(train[:2000], validation, rows),
     }
+
+
+def _pca(train: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """Return the squared distance from the leading components, of which at least one is left out."""
+    if len(train) > train.shape[1]:
+        variances, axes = (part[..., ::-1] for part in np.linalg.eigh(train.T @ train))
+    else:
+        axes, singular, _ = np.linalg.svd(train.T, full_matrices=False)
+        variances = singular**2
+    count = np.searchsorted(np.cumsum(variances), _VARIANCE * variances.sum()) + 1
+    kept = np.ascontiguousarray(axes[:, : min(count, train.shape[1] - 1)])
+    residuals = rows - rows @ kept @ kept.T
+    return np.vecdot(residuals, residuals)
+
+
+def _svm(train: np.ndarray, validation: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """Use the narrowest RBF kernel that still rejects held-out normal rows at about the rate of training rows."""
+    chosen = None
+    for gamma in np.array([0.25, 0.5, 1, 2, 4]) / (train.var(axis=0).sum() or 1.0):
+        svm = OneClassSVM(kernel="precomputed", nu=_NU).fit(rbf_kernel(train, gamma=gamma))
+        model = (train[svm.support_], svm.dual_coef_[0], gamma)
+        if chosen and np.mean(_log_density(validation, *model) < np.log(svm.offset_[0])) > 1.5 * _NU:
+            break
+        chosen = model
+    assert chosen
+    return -_log_density(rows, *chosen)
+
+
+def _log_density(rows: np.ndarray, vectors: np.ndarray, weights: np.ndarray, gamma: float) -> np.ndarray:
+    """Return the logarithm of the SVM's kernel sum, so that distant rows do not all tie at zero."""
+    offsets = np.log(weights) - gamma * np.vecdot(vectors, vectors)
+    logs = -gamma * np.vecdot(rows, rows)
+    for start in range(0, len(rows), 512):
+        terms = rows[start : start + 512] @ (2 * gamma * vectors.T) + offsets
+        peak = terms.max(axis=1)
+        logs[start : start + 512] += peak + np.log(np.exp(terms - peak[:, None]).sum(axis=1))
+    return logs

@@ -1,0 +1,67 @@
+"""The training loop that all optimizers share: true losses, the best epoch, early stopping and restarts."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
+
+import numpy as np
+
+from qsift.autoencoder.circuit import GateList
+from qsift.autoencoder.optimizers import Descent, Lbfgs
+
+
+@dataclass(frozen=True, eq=False)
+class Epoch:
+    """The end of an epoch. The losses are means over all rows, at these angles."""
+
+    #: Counted from 1, and on across restarts.
+    epoch: int
+    #: How many there will be at most; training ends sooner if it converges or runs out of patience.
+    total: int
+    #: 0 for the first start.
+    restart: int
+    train_loss: float
+    val_loss: float
+    parameters: np.ndarray = field(repr=False)
+
+
+@dataclass
+class Training:
+    """One fit. ``train`` and ``validation`` are the principal states of those rows."""
+
+    circuit: GateList
+    optimizer: Lbfgs | Descent
+    train: np.ndarray
+    validation: np.ndarray
+    patience: int | None
+    restarts: int
+    keep_best: bool
+    callback: Callable[[Epoch], object] | None
+    history: list[Epoch] = field(default_factory=list)
+
+    def run(self, initial: np.ndarray | None, rng: np.random.Generator) -> Epoch:
+        """Train from ``initial`` or from angles drawn from N(0, 1), then from new draws; return the epoch to keep."""
+        from qsift.autoencoder.backprop import compiled
+
+        for restart in range(self.restarts + 1):
+            drawn = rng.normal(size=self.circuit.n_parameters)
+            angles = drawn if initial is None or restart else initial
+            self.optimizer.run(compiled(self.circuit), angles, rng, partial(self._end_epoch, restart))
+        ends = {epoch.restart: epoch for epoch in self.history}.values()
+        return min(self.history if self.keep_best else ends, key=self._merit)
+
+    def _merit(self, epoch: Epoch) -> float:
+        """Without ``keep_best`` the validation rows decide nothing, not even when to stop."""
+        return epoch.val_loss if self.keep_best else epoch.train_loss
+
+    def _end_epoch(self, restart: int, angles: np.ndarray) -> bool:
+        train_loss, val_loss = (float(self.circuit.losses(angles, s).sum()) for s in (self.train, self.validation))
+        total = self.optimizer.epochs * (self.restarts + 1)
+        epoch = Epoch(len(self.history) + 1, total, restart, train_loss, val_loss, angles.copy())
+        self.history.append(epoch)
+        if self.callback is not None:
+            self.callback(epoch)
+        if self.patience is None:
+            return True
+        best = min((earlier for earlier in self.history if earlier.restart == restart), key=self._merit)
+        return epoch.epoch - best.epoch < self.patience

@@ -1,0 +1,163 @@
+"""Pictures of a trained autoencoder. Those of a table show averages, never one of its rows."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.collections import PolyCollection
+from matplotlib.figure import Figure
+
+from qsift.autoencoder.export import bound_gates, reconstruct
+from qsift.autoencoder.scorer import AutoencoderScorer
+from qsift.evaluation.figures import ANOMALOUS, NORMAL, QUANTUM, new_figure, plain
+
+_EXAMPLES, _FEATURES, _AVERAGED = 8, 15, 2000
+#: An average of fewer rows would all but show them.
+_FEWEST = 5
+_Placed = tuple[int, str, tuple[int, ...], list[float]]
+
+
+def circuit_figure(scorer: AutoencoderScorer) -> Figure:
+    """Draw the encoder with its angles, in Qibo's qubit order. A deep circuit shows its start and its end."""
+    n, gates = scorer.n_qubits, list(bound_gates(scorer))
+    per_layer = max(1, len(gates) // scorer.layers)
+    placed, length = _place(gates, n, 0)
+    gap = None
+    if length > 24:
+        # The gates from the last rotation of the last qubit onwards: the final entanglers and the trash's rotations.
+        last = max((i for i, (_, qubits, angle) in enumerate(gates) if angle and qubits == (n - 1,)), default=0)
+        period = _period(gates) or per_layer
+        placed, gap = _place(gates[:period], n, 0)
+        ending, length = _place(gates[last - last % period :][-3 * period :], n, gap + 2)
+        placed += ending
+    figure = new_figure(1.9 + 0.46 * length, 0.7 + 0.5 * n)
+    figure.set_layout_engine("none")
+    axes = figure.add_axes((0, 0, 1, 1), xlim=(-1.8, length + 2.2), ylim=(n - 0.3, -1.4))
+    axes.set_axis_off()
+    axes.hlines(range(n), -0.8, length, color="0.55", linewidth=1, zorder=0)
+    _draw_gates(axes, placed)
+    for qubit in range(n):
+        trash = qubit < scorer.trash_qubits
+        axes.text(-1, qubit, f"q{qubit}", ha="right", va="center")
+        axes.text(length + 0.2, qubit, "trash" if trash else "kept", va="center", color=ANOMALOUS if trash else NORMAL)
+    if gap is not None:
+        axes.fill_betweenx([-0.4, n - 0.6], gap - 0.3, gap + 1.3, color="white", zorder=1)
+        axes.text(gap + 0.5, (n - 1) / 2, f"{len(gates) - len(placed):,}\nmore\ngates", ha="center", va="center")
+    title = f"{plain(scorer.ansatz)}: {scorer.layers} layers, {scorer.parameters.size:,} angles"
+    axes.text(length / 2, -0.9, title, ha="center", va="center", size="large")
+    return figure
+
+
+def _period(gates: list[tuple[str, tuple[int, ...], list[float]]]) -> int | None:
+    """Return the number of gates in a layer, if the circuit starts with the same layer twice."""
+    plain_gates = [gate[:2] for gate in gates]
+    return next((k for k in range(2, len(gates) // 2 + 1) if plain_gates[:k] == plain_gates[k : 2 * k]), None)
+
+
+def _place(gates: list[tuple[str, tuple[int, ...], list[float]]], n: int, start: int) -> tuple[list[_Placed], int]:
+    """Put each gate in the first free column; a layer's rotations wait for all the entanglers before them."""
+    free, placed, entangling = np.full(n, start), [], False
+    for name, qubits, angle in gates:
+        if angle and entangling:
+            free[:] = free.max()
+        entangling, span = not angle, slice(min(qubits), max(qubits) + 1)
+        placed.append((int(free[span].max()), name, qubits, angle))
+        free[span] = placed[-1][0] + 1
+    return placed, int(free.max())
+
+
+def _draw_gates(axes: Axes, placed: list[_Placed]) -> None:
+    boxes = [(column, qubits[0]) for column, _, qubits, angle in placed if angle]
+    corners = 0.43 * np.array([(-1, -0.9), (1, -0.9), (1, 0.9), (-1, 0.9)])
+    axes.add_collection(PolyCollection([corners + box for box in boxes], facecolors=QUANTUM, zorder=2))
+    for column, name, qubits, angle in placed:
+        if angle:
+            label = f"{name.upper()}\n{(angle[0] + np.pi) % (2 * np.pi) - np.pi:.2f}"
+            axes.text(column, qubits[0], label, ha="center", va="center", color="white", size=7.5)
+            continue
+        axes.plot([column] * 2, qubits, "k-o", markevery=[0] if name == "cx" else [0, 1], linewidth=1.2, markersize=5)
+        if name == "cx":
+            axes.plot(column, qubits[1], "ko", markerfacecolor="white", markersize=11)
+            axes.plot(column, qubits[1], "k+", markersize=11)
+
+
+def reconstruction_figure(
+    scorer: AutoencoderScorer, normal_rows: np.ndarray, anomalous_rows: np.ndarray | None, image_shape: tuple[int, int]
+) -> Figure:
+    """Draw images, evenly spaced among those given, above what the inverse circuit makes of them."""
+    groups = [
+        (label, color, rows[np.linspace(0, len(rows) - 1, min(_EXAMPLES, len(rows))).astype(int)])
+        for label, color, rows in (
+            ("Normal" if anomalous_rows is not None else "Input", NORMAL, normal_rows),
+            ("Anomalous", ANOMALOUS, anomalous_rows),
+        )
+        if rows is not None and len(rows)
+    ]
+    figure = new_figure(8.4, 0.4 + 2.2 * len(groups))
+    figure.set_layout_engine("none")
+    axes = figure.add_axes((0, 0, 1, 1), xlim=(-1.5, _EXAMPLES + 0.1), ylim=(2.4 * len(groups), -0.45))
+    axes.set_axis_off()
+    axes.text(_EXAMPLES / 2, -0.22, "Images, their scores and their reconstructions", ha="center", size="large")
+    for index, (label, color, rows) in enumerate(groups):
+        top, shades = 2.4 * index + 0.3, {"vmin": rows.min(), "vmax": rows.max()}
+        for y, name, images in ((top, label, rows), (top + 1, "Reconstructed", reconstruct(scorer, rows))):
+            axes.text(-0.1, y + 0.47, name, ha="right", va="center", color=color)
+            for x, image in enumerate(images.reshape(-1, *image_shape)):
+                axes.imshow(image, "gray", extent=(x, x + 0.94, y + 0.94, y), aspect="auto", **shades)
+        for x, score in enumerate(scorer.scores(rows)):
+            axes.text(x + 0.47, top - 0.07, f"{score:.2f}", ha="center", color=color)
+    return figure
+
+
+def drivers_figure(scorer: AutoencoderScorer, rows: np.ndarray, flagged: np.ndarray, names: Sequence[str]) -> Figure:
+    """Draw the features that add most to the scores of flagged rows, beside what they add to the others'."""
+    groups = _groups(rows, flagged)
+    parts = [scorer.scores(group) @ scorer.contributions(group) / len(group) for _, _, group in groups]
+    figure, axes, order = _feature_axes(parts[0], names, "What drives the score", "Mean part of the anomaly score")
+    height = 0.8 / len(groups)
+    for index, ((label, color, _), part) in enumerate(zip(groups, parts, strict=True)):
+        axes.barh(np.arange(len(order)) - 0.4 + (index + 0.5) * height, part[order], height, color=color, label=label)
+    axes.legend(loc="lower right")
+    return figure
+
+
+def table_reconstruction_figure(
+    scorer: AutoencoderScorer, rows: np.ndarray, flagged: np.ndarray, names: Sequence[str]
+) -> Figure:
+    """Draw the typical size of each feature's amplitude, and of the part that the inverse circuit fails to restore."""
+    groups, sizes = _groups(rows, flagged), []
+    for _, _, group in groups:
+        states = scorer.states(group)
+        lost = scorer.filtered(states, scorer.circuit.trash_observable > 0)
+        sizes.append([np.sqrt(np.mean(np.abs(part[:, : len(names)]) ** 2, axis=0)) for part in (states, states - lost)])
+    figure, axes, order = _feature_axes(
+        sizes[0][0] - sizes[0][1], names, "Inputs and their reconstructions", "Amplitude (root mean square)"
+    )
+    for index, ((label, color, _), (before, after)) in enumerate(zip(groups, sizes, strict=True)):
+        y = np.arange(len(order)) + 0.36 * (index - (len(groups) - 1) / 2)
+        axes.hlines(y, before[order], after[order], color=color, alpha=0.4)
+        axes.plot(before[order], y, "o", color=color, label=label)
+        axes.plot(after[order], y, "o", color=color, markerfacecolor="white", label="reconstructed")
+    axes.set_xlim(left=0)
+    figure.legend(loc="outside lower center", ncols=2, frameon=False)
+    return figure
+
+
+def _groups(rows: np.ndarray, flagged: np.ndarray) -> list[tuple[str, str, np.ndarray]]:
+    """Return the flagged rows and the others, or all together where either are too few to average."""
+    masks = [("Flagged rows", ANOMALOUS, flagged), ("Other rows", NORMAL, ~flagged)]
+    if min(flagged.sum(), (~flagged).sum()) < _FEWEST:
+        masks = [("All rows", QUANTUM, np.ones(len(rows), bool))]
+    positions = [(label, color, np.flatnonzero(mask)) for label, color, mask in masks]
+    return [(f"{label} ({len(at):,})", color, rows[at[:: 1 + len(at) // _AVERAGED]]) for label, color, at in positions]
+
+
+def _feature_axes(ranking: np.ndarray, names: Sequence[str], title: str, unit: str) -> tuple[Figure, Axes, np.ndarray]:
+    order = np.argsort(-ranking, kind="stable")[:_FEATURES]
+    figure = new_figure(6.4, 1.8 + 0.26 * len(order))
+    shown = f": {len(order)} of {len(names):,} features" if len(order) < len(names) else ""
+    axes = figure.add_subplot(title=title + shown, xlabel=unit, ylim=(len(order) - 0.4, -0.6))
+    labels = (" ".join(str(names[i]).split()) for i in order)
+    axes.set_yticks(range(len(order)), [plain(label if len(label) < 32 else label[:29] + "...") for label in labels])
+    axes.spines[["top", "right"]].set_visible(False)
+    return figure, axes, order

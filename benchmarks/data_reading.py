@@ -11,9 +11,11 @@ import tempfile
 import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from multiprocessing import get_context
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import yaml
 from pyarrow import csv
@@ -82,22 +84,38 @@ def repeat(source: Path, times: int, target: Path) -> Path:
     return target
 
 
+def mixed_table(path: Path, rows: int = 500_000) -> Path:
+    rng = np.random.default_rng(0)
+    columns = {
+        "claim": [f"C{row}" for row in range(rows)],
+        "filed": pd.Timestamp("2024-01-01") + pd.to_timedelta(rng.integers(0, 30_000_000, rows), "s"),
+        "amount": rng.lognormal(6, 1, rows).round(2),
+        "age": np.where(rng.random(rows) < 0.1, np.nan, rng.integers(18, 80, rows)),
+        "city": rng.choice(["Paris", "Lyon", "New York"], rows),
+    }
+    pd.DataFrame(columns).to_csv(path, index=False)
+    return path
+
+
+def read_with_arrow(path: Path, sep: str = ",", decimal: str = ".", **_: object) -> pd.DataFrame:
+    parse, convert = csv.ParseOptions(delimiter=sep), csv.ConvertOptions(decimal_point=decimal)
+    return csv.read_csv(path, parse_options=parse, convert_options=convert).to_pandas()
+
+
 def compare_readers(source: Path, folder: Path) -> None:
-    european = folder / "european.csv"
+    """qsift works out each dialect itself; the peers are told it."""
+    european = folder / "decimal-commas.csv"
     european.write_bytes(source.read_bytes().translate(bytes.maketrans(b",.", b";,")))
-    for path, dialect in ((source, {}), (european, {"sep": ";", "decimal": ","})):
-        readers = {
-            "qsift.read_table": lambda path=path: read_table(path),
-            "pandas.read_csv": lambda path=path, dialect=dialect: pd.read_csv(path, **dialect),
-            "pyarrow.csv, to pandas": lambda path=path, dialect=dialect: csv.read_csv(
-                path,
-                parse_options=csv.ParseOptions(delimiter=dialect.get("sep", ",")),
-                convert_options=csv.ConvertOptions(decimal_point=dialect.get("decimal", ".")),
-            ).to_pandas(),
-        }
-        times = {name: best_of(read) for name, read in readers.items()}
-        for name, seconds in times.items():
-            print(f"| {path.name} | {name} | {seconds:.2f} s | {seconds / times['qsift.read_table']:.2f}x |")
+    dialects = {
+        source: {},
+        european: {"sep": ";", "decimal": ","},
+        mixed_table(folder / "mixed.csv"): {"parse_dates": ["filed"]},
+    }
+    print("\n| File | qsift.read_table | pandas.read_csv | pyarrow.csv, to pandas |")
+    for path, dialect in dialects.items():
+        ours = best_of(partial(read_table, path))
+        peers = [best_of(partial(read, path, **dialect)) for read in (pd.read_csv, read_with_arrow)]
+        print(f"| {path.name} | {ours:.2f} s |", *(f"{seconds:.2f} s ({seconds / ours:.2f}x) |" for seconds in peers))
 
 
 def main() -> None:

@@ -155,8 +155,9 @@ def test_a_column_that_gives_the_label_away_is_named(claims, load):
     assert dataset.notes[0].startswith('"loss" alone all but gives the label away')
 
 
-def test_one_number_and_blanks_still_tell_rows_apart(claims, load):
-    claims["ticked"] = np.where(np.arange(60) % 3, np.nan, 1)
+@pytest.mark.parametrize("tick", ["1", "0", "TRUE", "2,5"])
+def test_one_number_and_blanks_still_tell_rows_apart(tick, claims, load):
+    claims["ticked"] = np.where(np.arange(60) % 3, "", tick)
     dataset = load(claims)
     encoder, matrix = fit_encoder(dataset.features)
     assert len(set(matrix[:, -1])) == 2
@@ -171,7 +172,7 @@ def test_the_report_describes_every_column_and_holds_no_row(claims, load):
         ("date", "used as days"),
         (
             "number",
-            "used as it is; gaps take the training median; infinities are put beyond the training range",
+            "used as it is; gaps are imputed; infinities are put beyond the training range",
         ),
         ("number", "left out: in dataset.drop"),
         ("text", "used, one number per category"),

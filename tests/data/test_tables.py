@@ -119,6 +119,7 @@ def test_no_header(options, claims, save):
         ("made,by\na,b\n1,2\n3,4\n", {"skip_rows": 1}, ["a", "b"], 2),
         ("amount paid\n1.5\n2.5\n", {}, ["amount paid"], 2),
         ("1,,,\n1,2,3,4\n5,6,7,8\n", {}, [f"column{i}" for i in range(4)], 3),
+        ("x,#N/A!,2,3\nx,1,2,3\ny,5,6,7\n", {}, [f"column{i}" for i in range(4)], 3),
         ("a:b\n1:2\n", {"delimiter": ":"}, ["a", "b"], 1),
     ],
 )

@@ -4,18 +4,23 @@ import numpy as np
 import pandas as pd
 
 from qsift.data.names import digest, value_key
+from qsift.data.values import missing_keys
 
 #: A category in fewer rows than this may point to one person. It is not stored, and counts as unseen.
 MIN_ROWS = 5
 #: Rows at the overall rate that are added to each category's own.
 _SMOOTHING = 10.0
 _FOLDS = 5
+GAP = digest("")
 
 
-def category_digests(text: pd.Series) -> np.ndarray:
-    """Return each row's category as a 64-bit digest. Missing values are a category too."""
-    codes, words = pd.factorize(text)
-    return np.array([digest(value_key(word)) for word in [*words.tolist(), ""]], dtype=np.int64)[codes]
+def category_digests(column: pd.Series, missing: tuple[str, ...] = ()) -> np.ndarray:
+    """Return each row's category as a 64-bit digest. Every spelling of a missing value gives ``GAP``."""
+    text = column if column.dtype == "str" else column.astype("str")
+    codes, words = (np.arange(len(text)), text) if len(text) < 16 else pd.factorize(text)
+    keys = [value_key(word) for word in words.tolist()]  # NaN gives "nan"
+    gaps = missing_keys(missing)
+    return np.array([GAP if key in gaps else digest(key) for key in [*keys, ""]], dtype=np.int64)[codes]
 
 
 def draw_folds(labels: np.ndarray, seed: int) -> np.ndarray:
@@ -52,6 +57,7 @@ def fit_categories(
     return digests[kept], rate(positives, rows)[kept], overall, others
 
 
-def look_up(text: pd.Series, digests: np.ndarray, numbers: np.ndarray, unseen: float) -> np.ndarray:
-    """Return the number of each row's category."""
-    return np.append(numbers, unseen)[pd.Index(digests).get_indexer(category_digests(text))]
+def look_up(found: np.ndarray, digests: np.ndarray, numbers: np.ndarray, unseen: float) -> np.ndarray:
+    """Return the number of each digest that was found."""
+    positions = np.searchsorted(digests, found)
+    return np.where(np.append(digests, 0)[positions] == found, np.append(numbers, unseen)[positions], unseen)

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -34,6 +35,15 @@ def _gathered(batches: Iterator[pa.Table]) -> Iterator[tuple[pa.Table, bool]]:
         yield pa.concat_tables(held), True
 
 
+def _one_ahead(tables: Iterator[tuple[pa.Table, bool]]) -> Iterator[tuple[pa.Table, bool]]:
+    """Parse the next chunk on another core while this one is scored."""
+    with ThreadPoolExecutor(1) as pool:
+        coming = pool.submit(next, tables, None)
+        while (chunk := coming.result()) is not None:
+            coming = pool.submit(next, tables, None)
+            yield chunk
+
+
 def read_chunks(
     path: Path, options: ReadOptions | None = None, notes: list[str] | None = None
 ) -> Iterator[pd.DataFrame | np.ndarray]:
@@ -54,7 +64,7 @@ def read_chunks(
     conventions, start, dropped = given_conventions(options), 0, Counter[str]()
     with reading(path):
         file = open_table(path, options, "read.")
-        for table, last in _gathered(file.batches()):
+        for table, last in _one_ahead(_gathered(file.batches())):
             # Parquet has no stray separators: a row of nulls is a row.
             chunk = to_frame(table) if isinstance(file, ParquetTable) else data_rows(to_frame(table), dropped, last)
             if chunk.empty:

@@ -54,11 +54,9 @@ def find_conventions(
     unclear = None
     for name, column in frame.items():
         if kind_of(column) != "text" or isinstance(column.dtype, pd.CategoricalDtype):
-            if delimiter and column.dtype.kind == "f":  # the reader found plain decimals
-                marks.add(".")
             continue
         sample = _sample(column).astype("str")
-        if values.plain_numbers(sample, whole=True) is not None:
+        if values.plain_numbers(sample, whole=True) is not None or values.plain_dates(sample) is not None:
             continue
         text = values.as_text(sample, given.missing)
         if values.looks_like_date(text).any():
@@ -100,6 +98,8 @@ def read_numbers(text: pd.Series, decimal: str | None, setting: str) -> np.ndarr
 
 def read_dates(text: pd.Series, day_first: bool | None, setting: str) -> pd.Series:
     """Read dates in the order that the column shows, else in the table's."""
+    if (plain := values.plain_dates(text)) is not None:
+        return plain
     orders = values.day_orders(text)
     if len(orders) == 1 or day_first is not None:
         return values.parse_dates(text, orders.pop() if len(orders) == 1 else bool(day_first))
@@ -132,6 +132,8 @@ def _type_column(column: pd.Series, conventions: Conventions, setting: str) -> t
         numbers = _plain(text, conventions.decimal)
     if numbers is not None:
         return _numbers(numbers, column, conventions), None, []
+    if (dates := values.plain_dates(text)) is not None:
+        return dates, None, []
     sample, name = _sample(text.dropna()), quote(column.name)
     if max(values.looks_like_date(cells).mean() for cells in (sample, sample.drop_duplicates())) > 0.5:
         typed = read_dates(text, conventions.day_first, setting)

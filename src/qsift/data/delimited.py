@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from itertools import islice
 from pathlib import Path
@@ -25,7 +25,7 @@ _HEAD_BYTES = 1 << 21
 _BLOCK_BYTES = 1 << 22
 _COMPRESSIONS = {b"\x1f\x8b": "gzip", b"BZh9": "bz2", b"\x28\xb5\x2f\xfd": "zstd"}
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
-_DECIMAL = re.compile(r"-?(0\.\d+|\d*\.(\d{1,2}|\d{4,}))")
+_DECIMAL = re.compile(r"-?(0[.,]\d+|\d*[.,](\d{1,2}|\d{4,}))")
 _TEXT = pa.large_string()
 
 
@@ -115,7 +115,7 @@ class DelimitedFile:
                 f"{self._setting}encoding, such as cp1252 or gbk, or export it again as UTF-8."
             ) from None
 
-    def _arrow_options(self, types: dict[str, pa.DataType]) -> dict[str, Any]:
+    def _arrow_options(self, floats: Sequence[str] = (), decimal: str = ".") -> dict[str, Any]:
         spellings = {spell(word) for word in values.MISSING for spell in (str.lower, str.upper, str.title)}
         return {
             "read_options": arrow_csv.ReadOptions(
@@ -123,29 +123,33 @@ class DelimitedFile:
             ),
             "parse_options": arrow_csv.ParseOptions(delimiter=self.delimiter, newlines_in_values=True),
             "convert_options": arrow_csv.ConvertOptions(
-                column_types=dict.fromkeys(self.names, _TEXT) | types, null_values=sorted(spellings)
+                column_types=dict.fromkeys(self.names, _TEXT) | dict.fromkeys(floats, pa.float64()),
+                null_values=sorted(spellings),
+                decimal_point=decimal,
             ),
         }
 
-    def read(self, text: list[str], decimal: str | None) -> pa.Table:
-        """Return every row. Columns that start with plain decimals are parsed at once, unless in ``text``."""
-        if self._plain and decimal != ",":
-            floats = {
-                name: pa.float64()
-                for name, cells in zip(self.names, zip(*self._top, strict=True), strict=False)
-                if name not in text and _shows_point(cells)
-            }
+    def read(self, text: list[str], decimal: str | None) -> tuple[pa.Table, str | None]:
+        """Columns that start with plain decimals are parsed at once, unless they are in ``text``."""
+        top = dict(zip(self.names, zip(*self._top, strict=True), strict=False))
+        for mark in decimal or ".,":
+            floats = [name for name in top if name not in text and _shows_decimals(top[name], mark)]
+            if floats:
+                break
+        if self._plain:
             # Whatever Arrow rejects is read again below, where it is either understood or explained.
             with suppress(pa.ArrowInvalid), pa.input_stream(self._path, self._compression) as stream:
-                return self._checked(arrow_csv.read_csv(stream, **self._arrow_options(floats)))
-        return pa.concat_tables([pa.schema(dict.fromkeys(self.names, _TEXT)).empty_table(), *self.batches()])
+                table = arrow_csv.read_csv(stream, **self._arrow_options(floats, mark))
+                return self._checked(table), mark if floats else decimal
+        empty = pa.schema(dict.fromkeys(self.names, _TEXT)).empty_table()
+        return pa.concat_tables([empty, *self.batches()]), decimal
 
     def batches(self) -> Iterator[pa.Table]:
         """Yield the rows in order, as text."""
         done = 0
         if self._plain:
             with suppress(pa.ArrowInvalid), pa.input_stream(self._path, self._compression) as stream:
-                for batch in arrow_csv.open_csv(stream, **self._arrow_options({})):
+                for batch in arrow_csv.open_csv(stream, **self._arrow_options()):
                     yield self._checked(pa.table(batch))
                     done += len(batch)
                 return
@@ -189,10 +193,10 @@ class DelimitedFile:
         return table
 
 
-def _shows_point(cells: tuple[str, ...]) -> bool:
-    """Whether these are plain numbers, one of them with a point that cannot part thousands."""
+def _shows_decimals(cells: tuple[str, ...], mark: str) -> bool:
+    """Whether these are plain numbers, one of them with the mark where it cannot part thousands."""
     filled = [cell for cell in cells if cell.lower() not in values.MISSING]
-    return any(map(_DECIMAL.fullmatch, filled)) and values.plain_numbers(filled) is not None
+    return any(map(_DECIMAL.fullmatch, filled)) and values.plain_numbers(filled, mark) is not None
 
 
 def _has_line_end(cells: pa.Array) -> bool:

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from qsift.data import values
-from qsift.data.categories import draw_folds, fit_categories, look_up
+from qsift.data.categories import GAP, category_digests, draw_folds, fit_categories, look_up
 from qsift.data.columns import Kind, kind_of, read_dates, read_numbers, type_columns
 from qsift.data.names import digest, locate, quote, unique_names, value_key
 from qsift.data.values import Conventions
@@ -23,7 +23,7 @@ class _Column:
     name: str
     kind: Kind
     may_be_missing: bool
-    #: The median of numbers and dates; for text, the number of an unseen category.
+    #: What stands for a missing number or date, or for an unseen category.
     fill: float
     #: What stands for -inf and +inf: one range beyond the fitted values.
     low: float = 0.0
@@ -85,19 +85,19 @@ class TableEncoder:
         """Read by the conventions that the rows' own file shows, else by the training file's."""
         fitted = self._conventions
         missing, decimal = fitted.missing + own.missing, own.decimal or fitted.decimal
-        if column.kind == "date" and raw.dtype.kind == "M":
-            return values.as_days(raw)
-        if column.kind == "number":
-            if raw.dtype.kind == "m":
-                return raw.dt.total_seconds().to_numpy(float)
-            raw = values.as_written(raw, decimal)
-            if (plain := values.plain_numbers(raw, decimal)) is not None:
-                return values.without_sentinels(plain, missing)
-        text = values.as_text(raw, missing)
-        day_first = fitted.day_first if own.day_first is None else own.day_first
         if column.kind == "text":
-            _refuse_gaps(column, text.isna().to_numpy(), raw.index)
-            return look_up(text, column.digests, column.numbers, column.fill)
+            found = category_digests(raw, missing)
+            _refuse_gaps(column, found == GAP, raw.index)
+            return look_up(found, column.digests, column.numbers, column.fill)
+        if raw.dtype.kind == ("M" if column.kind == "date" else "m"):
+            return values.as_days(raw) if column.kind == "date" else raw.dt.total_seconds().to_numpy(float)
+        text = values.as_written(raw, decimal)
+        if column.kind == "date" and (dates := values.plain_dates(text)) is not None:
+            return values.as_days(dates)
+        if column.kind == "number" and (plain := values.plain_numbers(text, decimal)) is not None:
+            return values.without_sentinels(plain, missing)
+        text = values.as_text(text, missing)
+        day_first = fitted.day_first if own.day_first is None else own.day_first
         if column.kind == "number":
             numbers = read_numbers(text, decimal, "read.")
         elif day_first is not None and "qsift" in raw.attrs:  # a file's later chunk may not change the order
@@ -165,8 +165,14 @@ def _fit_numbers(name: str, kind: Kind, numbers: np.ndarray, may_be_missing: boo
     if not may_be_missing:  # then the median serves the example alone
         known = known[:: max(1, len(known) // 256)]
     span, most = (high - low) or max(1.0, abs(high)), float(np.finfo(float).max)
-    median = float(np.median(known)) if known.size else 0.0
-    column = _Column(name, kind, may_be_missing, median, max(low - span, -most), min(high + span, most))
+    below, above = max(low - span, -most), min(high + span, most)
+    if not known.size:
+        fill = 0.0
+    elif may_be_missing and low == high:  # ticks and blanks, which the median would make one
+        fill = below
+    else:
+        fill = 2 * float(np.median(known / 2))  # halved, so that the middle two cannot overflow
+    column = _Column(name, kind, may_be_missing, fill, below, above)
     if not whole:
         numbers[:] = column.finite(numbers)
     return column

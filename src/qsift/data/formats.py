@@ -30,7 +30,8 @@ class TableFile(Protocol):
     @property
     def delimiter(self) -> str | None: ...
 
-    def read(self, text: list[str], decimal: str | None) -> pa.Table: ...
+    def read(self, text: list[str], decimal: str | None) -> tuple[pa.Table, str | None]:
+        """Return every row, and the decimal mark if one is given or has shown."""
 
     def batches(self) -> Iterator[pa.Table]: ...
 
@@ -70,9 +71,9 @@ class ParquetTable:
             self.rows = file.metadata.num_rows
         self.notes: list[str] = []
 
-    def read(self, text: list[str], decimal: str | None) -> pa.Table:
+    def read(self, text: list[str], decimal: str | None) -> tuple[pa.Table, str | None]:
         with self._open() as file:
-            return file.read().rename_columns(self.names)
+            return file.read().rename_columns(self.names), decimal
 
     def batches(self) -> Iterator[pa.Table]:
         with self._open() as file:
@@ -116,17 +117,17 @@ class Sheet:
             self.notes.append(f"Read the largest sheet, {quote(sheet.name)} (set {setting}sheet for another).")
         self._columns = list(zip(*rows, strict=True)) or [()] * len(self.names)
 
-    def read(self, text: list[str], decimal: str | None) -> pa.Table:
+    def read(self, text: list[str], decimal: str | None) -> tuple[pa.Table, str | None]:
         arrays = []
         for cells in self._columns:
             if all(type(cell) is float or cell == "" for cell in cells) and any(cell and cell % 1 for cell in cells):
                 arrays.append(pa.array([None if cell == "" else cell for cell in cells], pa.float64()))
             else:
                 arrays.append(pa.array(map(_cell_text, cells), pa.large_string()))
-        return pa.table(arrays, self.names)
+        return pa.table(arrays, self.names), decimal
 
     def batches(self) -> Iterator[pa.Table]:
-        return map(pa.table, self.read([], None).to_batches(max(1, _BATCH_CELLS // len(self.names))))
+        return map(pa.table, self.read([], None)[0].to_batches(max(1, _BATCH_CELLS // len(self.names))))
 
 
 def open_table(path: Path, options: ReadOptions, setting: str) -> TableFile:

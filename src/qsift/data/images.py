@@ -75,7 +75,7 @@ class ImageEncoder:
                     "and pixels must be finite. Correct it or remove the image."
                 )
             if (height, width) != self.shape:
-                block = down @ (block.reshape(-1, width) @ across).reshape(len(block), height, -1)
+                block = down @ (block @ across)  # image by image: too small for BLAS to start threads
                 block = block.astype(np.float32)  # so that no machine's last bits reach a dataset's hash
             resized[start : start + step] = block
         return resized.reshape(count, self.shape[0] * self.shape[1])

@@ -89,7 +89,7 @@ def binary_labels(
     else:
         raise QsiftError(
             f"dataset.positive: {quote(column)} has the classes {describe_classes(classes, counts)}. "
-            f"Say which marks a positive row, as in dataset.positive={quote(classes[int(counts.argmin())])}."
+            f"Say which marks a positive row, as in dataset.positive={quote(classes[np.argsort(-counts, kind='stable')[1]])}."
         )
     labels = np.isin(codes, chosen)
     if labels.all():

@@ -55,7 +55,10 @@ def _find_header(rows: list[list[str]], width: int) -> tuple[int | None, int]:
     start = int(data.argmax()) if data.any() else len(rows)
     if typed.any():
         names = [len(set(cells[row, words[row]])) for row in range(start)]
-        candidates = [row for row in range(start) if 2 * filled[row].sum() > used]
+        # A row of data with one spoilt number is no header: it has other numbers, and its words come up again.
+        familiar = [((cells[start:] == cells[row]) & words[row]).any() for row in range(start)]
+        spoilt = [familiar[row] and valued[row, typed].mean() > 0.5 for row in range(start)]
+        candidates = [row for row in range(start) if 2 * filled[row].sum() > used and not spoilt[row]]
         if candidates:
             header = max(candidates, key=lambda row: names[row])
             below = header + 1

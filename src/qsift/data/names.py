@@ -12,7 +12,7 @@ _WHOLE_NUMBER = re.compile(r"\+?(-?)0*(\d+?)(?:[.,]0*)?")
 
 def fold(text: object) -> str:
     """Return what is left of a name once letter case, stray spaces and Unicode forms are set aside."""
-    return " ".join(unicodedata.normalize("NFKC", str(text)).replace("\ufeff", "").casefold().split())
+    return " ".join(unicodedata.normalize("NFKC", str(text)).replace("\ufeff", "").strip("\0").casefold().split())
 
 
 def value_key(value: object) -> str:
@@ -64,5 +64,6 @@ def locate(wanted: Sequence[str], columns: Sequence[str], setting: str, where: s
     absent = [name for name, found in zip(wanted, matches, strict=True) if len(found) != 1]
     if absent:
         hint = did_you_mean(absent[0], [name for name in columns if name not in wanted])
-        raise QsiftError(f"{setting}: no column {listing(absent)} in {where}.{hint or f' It has {listing(columns)}.'}")
+        known = f" It has {listing(columns)}" + (f", up to {quote(columns[-1])}." if len(columns) > 6 else ".")
+        raise QsiftError(f"{setting}: no column {listing(absent)} in {where}.{hint or known}")
     return [found[0] for found in matches]

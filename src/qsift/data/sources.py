@@ -15,6 +15,7 @@ from qsift.files import PROJECT_ROOT, atomic_path, cache_dir
 
 #: A file's stamp is trusted only once it is this old: coarse clocks give two quick writes the same one.
 _SETTLED_SECONDS = 2.0
+_MEMO_BYTES = 1 << 24
 
 
 def stamp(status: os.stat_result) -> tuple[int, ...]:
@@ -22,20 +23,28 @@ def stamp(status: os.stat_result) -> tuple[int, ...]:
     return status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
+def _memo(status: os.stat_result, algorithm: str) -> Path | None:
+    name = "-".join(map(str, (algorithm, *stamp(status))))
+    return cache_dir("hashes") / name if status.st_size > _MEMO_BYTES else None
+
+
+def remember_hash(status: os.stat_result, algorithm: str, value: str) -> None:
+    if memo := _memo(status, algorithm):
+        with atomic_path(memo) as scratch:
+            scratch.write_text(value)
+
+
 def file_hash(path: Path, algorithm: str) -> str:
     """Hash a file. A large one is hashed again only when its stamp has changed, as git and DVC do it."""
     with path.open("rb") as file:
         status = os.fstat(file.fileno())
+        memo = _memo(status, algorithm)
+        if memo and memo.exists() and (known := memo.read_text()):
+            return known
         settled = time.time() - max(status.st_mtime, status.st_ctime) > _SETTLED_SECONDS
-        memo = None
-        if settled and status.st_size > 1 << 24:
-            memo = cache_dir("hashes") / "-".join(map(str, (algorithm, *stamp(status))))
-            if memo.exists() and (known := memo.read_text()):
-                return known
         found = hashlib.file_digest(file, lambda: hashlib.new(algorithm, usedforsecurity=False)).hexdigest()
-    if memo:
-        with atomic_path(memo) as scratch:
-            scratch.write_text(found)
+    if settled:
+        remember_hash(status, algorithm, found)
     return found
 
 

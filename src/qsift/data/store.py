@@ -12,7 +12,7 @@ from filelock import FileLock
 from qsift.config.dataset import DatasetConfig
 from qsift.data.dataset import Dataset
 from qsift.data.processed import FORMAT, key_of, read_processed, write_processed
-from qsift.data.sources import file_hash, files_in, find_source, source_hash, stamp
+from qsift.data.sources import file_hash, files_in, find_source, remember_hash, source_hash, stamp
 from qsift.errors import QsiftError
 from qsift.files import PROJECT_ROOT, cache_dir
 
@@ -105,7 +105,9 @@ def _from_cache(config: DatasetConfig, source: Path, key: str, stamps: list[tupl
         if dataset is None or _stamps(config, source) != stamps:
             shutil.rmtree(folder)
             raise QsiftError(f"dataset.path: {source} changed while it was read. Run again once it is complete.")
-        return replace(dataset, path=dataset.path.rename(folder / f"{dataset.digest}.arrow"))
+        path = dataset.path.rename(folder / f"{dataset.digest}.arrow")
+        remember_hash(path.stat(), "md5", dataset.digest)
+        return replace(dataset, path=path)
 
 
 def load_dataset(config: DatasetConfig) -> Dataset:

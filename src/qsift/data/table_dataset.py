@@ -58,7 +58,7 @@ def _describe(position: int, column: pd.Series, unused: str | None) -> dict[str,
     if kind == "text":
         entry["categories"] = int(column.nunique())
     if missing:
-        steps.append("gaps are a category" if kind == "text" else "gaps take the training median")
+        steps.append("gaps are a category" if kind == "text" else "gaps are imputed")
     if column.dtype.kind == "f" and np.isinf(column.to_numpy()).any():
         steps.append("infinities are put beyond the training range")
     return entry | {"treatment": "; ".join(steps)}
@@ -124,7 +124,7 @@ def build_table(config: TableConfig, path: Path) -> Dataset:
     if not used:
         raise QsiftError(f"dataset: no column of {quote(path.name)} is left to learn from. {' '.join(notes)}".strip())
     notes += [note for name, note in table.column_notes.items() if name in used or name in screened]
-    features = _marks_as_text(frame[used].reset_index(drop=True))
+    features = frame[used].reset_index(drop=True)
 
     suspects = giveaways(features, labels) if labels is not None else {}
     notes += [
@@ -135,9 +135,7 @@ def build_table(config: TableConfig, path: Path) -> Dataset:
     if labels is None and (likely := [name for name in used if name.casefold() in _LABEL_NAMES]):
         notes.append(f"{quote(likely[0])} is used as a feature; if it is the label, set dataset.label.")
     prevalence = None if labels is None else config.prevalence or float(labels.mean())
-    columns = [
-        _describe(i, (frame if name in unused else features)[name], unused.get(name)) for i, name in enumerate(header)
-    ]
+    columns = [_describe(i, frame[name], unused.get(name)) for i, name in enumerate(header)]
     return Dataset(
         features=features,
         labels=labels,
@@ -149,12 +147,3 @@ def build_table(config: TableConfig, path: Path) -> Dataset:
         times=times,
         groups=groups,
     )
-
-
-def _marks_as_text(features: pd.DataFrame) -> pd.DataFrame:
-    """Make categories of a column that has one number and gaps, which imputing would leave constant."""
-    for name, column in features.items():
-        if kind_of(column) == "number" and column.iloc[:100].nunique() <= 1 and column.nunique() == 1:
-            features[name] = column.astype("str")
-            features.attrs["qsift_text"] = [*features.attrs["qsift_text"], name]
-    return features

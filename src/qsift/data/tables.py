@@ -3,7 +3,7 @@
 import warnings
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -115,9 +115,10 @@ def load_table(
         text = [*text, *((setting + "text", name) for name in options.text)]
         as_text = [file.names[locate([name], file.names, key, where)[0]] for key, name in text]
         dropped: Counter[str] = Counter()
-        frame = data_rows(to_frame(file.read(as_text, given.decimal)), dropped)
+        table, decimal = file.read(as_text, given.decimal)
+        frame = data_rows(to_frame(table), dropped)
     notes = file_notes(file, dropped, len(frame), path)
-    frame, column_notes = type_columns(frame, given, as_text, setting, file.delimiter)
+    frame, column_notes = type_columns(frame, replace(given, decimal=decimal), as_text, setting, file.delimiter)
     return Table(frame, notes, column_notes)
 
 

@@ -63,18 +63,23 @@ class Conventions:
         return frame
 
 
+def missing_keys(missing: tuple[str, ...]) -> set[str]:
+    return {*MISSING, *map(value_key, missing), *(word.lower() for word in missing)}
+
+
 def as_text(column: pd.Series, missing: tuple[str, ...] = ()) -> pd.Series:
     """Return trimmed text, with NaN for every spelling of a missing value."""
-    text = column.astype("str").str.strip()
-    gaps = text.str.lower().isin([*MISSING, *map(value_key, missing), *(word.lower() for word in missing)])
-    return text.mask(gaps) if gaps.any() else text
+    text, keys = column.astype("str").str.strip(), missing_keys(missing)
+    short = text.str.len().to_numpy() <= max(map(len, keys))
+    spellings = [word for word in text[short].dropna().unique().tolist() if word.lower() in keys]
+    return text.mask(text.isin(spellings)) if spellings else text
 
 
 def as_written(column: pd.Series, decimal: str | None) -> pd.Series:
     """Return a column as text. Floats that stand among its objects take the text's decimal mark."""
     if decimal == "," and column.dtype == object:
         column = column.map(lambda cell: str(cell).replace(".", ",") if isinstance(cell, float) else cell)
-    return column.astype("str")
+    return column if column.dtype == "str" else column.astype("str")
 
 
 def without_sentinels(numbers: np.ndarray, missing: tuple[str, ...]) -> np.ndarray:
@@ -105,6 +110,18 @@ def plain_numbers(text: pd.Series | list[str], decimal: str | None = None, whole
     return numbers.to_numpy(zero_copy_only=False)
 
 
+def plain_dates(text: pd.Series) -> pd.Series | None:
+    """The fast path: the column's values if every one is ISO 8601 without a zone."""
+    import pyarrow as pa
+
+    cells = pa.array(text, pa.large_string())
+    try:
+        cells[:16].cast(pa.timestamp("us"))
+        return pd.Series(cells.cast(pa.timestamp("us")).to_numpy(zero_copy_only=False), index=text.index)
+    except pa.ArrowInvalid:
+        return None
+
+
 def parse_numbers(text: pd.Series, decimal: str) -> np.ndarray:
     """Read ``as_text``'s output as people write numbers; NaN where a value is none.
 
@@ -112,6 +129,14 @@ def parse_numbers(text: pd.Series, decimal: str) -> np.ndarray:
     """
     if (plain := plain_numbers(text, decimal)) is not None:
         return plain
+    codes, words = pd.factorize(text)
+    return np.append(_spelt_numbers(pd.Series(words), decimal), np.nan)[codes]
+
+
+def _spelt_numbers(text: pd.Series, decimal: str) -> np.ndarray:
+    truths = [_WORDS.get(word.lower()) for word in text.iloc[:5].tolist()]
+    if len(text) < 5 and None not in truths:
+        return np.array(truths, float)
     if (wide := text.str.contains("[\uff10-\uff19]")).any():  # full-width digits
         text = text.mask(wide, text[wide].str.normalize("NFKC"))
     text = text.str.lower().str.replace("[\u00a0\u202f\u2009\u2019]", " ", regex=True)
@@ -141,7 +166,7 @@ def looks_like_date(text: pd.Series) -> np.ndarray:
 
 def day_orders(text: pd.Series) -> set[bool]:
     """Return the values of ``day_first`` that fit most dates of the column: both if nothing settles it."""
-    days = text.str.replace(r"[ T]+\d+:.*", "", regex=True).dropna().drop_duplicates()
+    days = text.dropna().str.slice(0, 12).drop_duplicates()
     parts = days.str.extract("^" + _DAY_AND_MONTH).dropna()
     for_day = (parts[0].astype(int).gt(12) | parts[1].eq(".")).sum()
     for_month = parts[2].astype(int).gt(12).sum()
@@ -150,8 +175,11 @@ def day_orders(text: pd.Series) -> set[bool]:
 
 def parse_dates(text: pd.Series, day_first: bool) -> pd.Series:
     """Read ``as_text``'s output as moments in UTC; NaT where a value is none, or has the other order."""
-    codes, uniques = pd.factorize(text.where(looks_like_date(text)), use_na_sentinel=False)
+    if (plain := plain_dates(text)) is not None:
+        return plain
+    codes, uniques = pd.factorize(text, use_na_sentinel=False)
     words = pd.Series(uniques, dtype="str")
+    words = words.where(looks_like_date(words))
     if day_first:  # swapped here, because pandas treats the order as a mere hint
         words = words.str.replace(r"^(\d{1,2})[/.-] ?(\d{1,2})[/.-] ?", r"\2/\1/", regex=True)
     words = words.mask(words.str.match(r"(?:1[3-9]|[2-9]\d)[/.-] ?\d{1,2}[/.-]"))
@@ -172,4 +200,5 @@ def as_moments(dates: pd.Series) -> pd.Series:
 
 def as_days(dates: pd.Series) -> np.ndarray:
     """Return days since 1970, with NaN for a missing date."""
-    return (as_moments(dates).to_numpy() - np.datetime64(0, "us")) / np.timedelta64(1, "D")
+    moments = dates.to_numpy() if isinstance(dates.dtype, np.dtype) else as_moments(dates).to_numpy()
+    return (moments.astype("datetime64[us]") - np.datetime64(0, "us")) / np.timedelta64(1, "D")

@@ -87,9 +87,10 @@ def binary_labels(
     elif (evident := evident_positive(classes, counts)) is not None:
         chosen = [evident]
     else:
+        runner_up = classes[np.argsort(-counts, kind="stable")[1]]
         raise QsiftError(
             f"dataset.positive: {quote(column)} has the classes {describe_classes(classes, counts)}. "
-            f"Say which marks a positive row, as in dataset.positive={quote(classes[np.argsort(-counts, kind='stable')[1]])}."
+            f"Say which marks a positive row, as in dataset.positive={quote(runner_up)}."
         )
     labels = np.isin(codes, chosen)
     if labels.all():

@@ -1,1 +1,2 @@
+# State vectors, without shots or noise.
 name: exact

@@ -1,11 +1,63 @@
 """What evaluates circuits."""
 
-from typing import Literal
+import re
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Field
 
 from qsift.config.base import Section
 
+Rows = Annotated[int, Field(ge=4, le=10_000_000)]
 
-class BackendConfig(Section):
-    """Exact simulation."""
+
+class ExactConfig(Section):
+    """State vectors, without shots or noise."""
 
     name: Literal["exact"]
+
+
+class _DeviceConfig(Section):
+    device: Annotated[str, Field(pattern=r"^[a-z][a-z0-9_]*$")] | None
+    shots: Annotated[int, Field(ge=1, le=10_000_000)]
+    bases: Annotated[int, Field(ge=1, le=6561)]
+    optimization_level: Annotated[int, Field(ge=0, le=3)]
+    search: Literal["exact", "device"]
+    search_train_rows: Annotated[int, Field(ge=2, le=10_000)]
+    search_validation_rows: Annotated[int, Field(ge=2, le=10_000_000)]
+
+
+class AerConfig(_DeviceConfig):
+    """Finite shots on a simulator, ideal or with a fake device's noise."""
+
+    name: Literal["aer"]
+    rows: Rows
+    resilience_level: Annotated[int, Field(ge=0, le=1)]
+
+
+class IbmConfig(_DeviceConfig):
+    """A device of IBM Quantum."""
+
+    name: Literal["ibm"]
+    rows: Rows | Literal["auto"]
+    resilience_level: Annotated[int, Field(ge=0, le=2)]
+    account: str | None
+    mode: Literal["job", "batch", "session"]
+    budget: Annotated[float, Field(ge=0, le=1e9)]
+    dynamical_decoupling: bool
+    twirling: bool
+
+
+def _without_credentials(settings: Any) -> Any:
+    """Settings are logged, and a bad value is quoted in its error, so a token must get to neither."""
+    if isinstance(settings, Mapping) and re.search(r"[\w-]{40}", repr(dict(settings))):
+        raise ValueError(
+            "one of its settings looks like a token, and settings are logged. Save an IBM Quantum account, "
+            "or set QISKIT_IBM_TOKEN in the environment."
+        )
+    return settings
+
+
+BackendConfig = Annotated[
+    ExactConfig | AerConfig | IbmConfig, Field(discriminator="name"), BeforeValidator(_without_credentials)
+]

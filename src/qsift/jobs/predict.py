@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterator
 from itertools import chain
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -11,14 +12,26 @@ from qsift.config.jobs import PredictConfig
 from qsift.data.chunks import identifier_columns, image_names, read_chunks, write_chunks
 from qsift.data.names import listing, locate
 from qsift.errors import QsiftError
+from qsift.jobs.device import open_device
 from qsift.jobs.protocol import Monitor
 from qsift.models.model import Model
+
+if TYPE_CHECKING:
+    from qsift.jobs.device_kinds import Device
 
 
 def predict(config: PredictConfig, model: Model, monitor: Monitor) -> dict[str, str]:
     """Write a row of scores for each input row, in order, and return the summary."""
     if config.output.exists() and config.input.exists() and config.output.samefile(config.input):
         raise QsiftError(f"output: {config.output} is the input, which is never overwritten. Name another file.")
+    with open_device(config, monitor) as device:
+        summary = _predict(config, model, monitor, device)
+        if device:
+            device.forget()
+    return summary
+
+
+def _predict(config: PredictConfig, model: Model, monitor: Monitor, device: "Device | None") -> dict[str, str]:
     started = time.perf_counter()
     notes: list[str] = []
     chunks = read_chunks(config.input, config.read, notes)
@@ -29,13 +42,23 @@ def predict(config: PredictConfig, model: Model, monitor: Monitor) -> dict[str, 
         )
     kept = _kept_columns(first, config, model)
     files = image_names(config.input)
-    flagged = 0
+    flagged, measured, about_device = 0, None, dict[str, str]()
+    if device:
+        from qsift.jobs.device_predict import device_predictions
+
+        if config.explain:
+            model.explain(first[:1])  # If the model cannot, say so before anything is paid for.
+        measured, about_device = device_predictions(
+            device, model, read_chunks(config.input, config.read, []), config.seed
+        )
 
     def scored() -> Iterator[pd.DataFrame]:
         nonlocal flagged
         done = 0
         for chunk in chain([first], chunks):
             result = model.predict(chunk)
+            if measured is not None:
+                result = measured.iloc[done : done + len(chunk)].set_axis(result.index)
             if config.explain:
                 result["driver"] = model.explain(chunk).idxmax(axis="columns")
             if isinstance(chunk, pd.DataFrame):
@@ -49,6 +72,7 @@ def predict(config: PredictConfig, model: Model, monitor: Monitor) -> dict[str, 
 
     rows = write_chunks(config.output, scored())
     summary = {"Scored": f"{rows:,} rows in {time.perf_counter() - started:.1f} s; {flagged:,} flagged as anomalies"}
+    summary |= about_device
     if notes:
         summary["Input"] = "\n".join(notes)
     if imputed := getattr(model.encoder, "may_be_missing", ()):

@@ -2,11 +2,11 @@
 
 import json
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from datetime import timedelta
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -20,6 +20,7 @@ from qsift.errors import QsiftError
 from qsift.evaluation import selection_plots
 from qsift.evaluation.selection_baselines import baseline_scores
 from qsift.files import cache_dir
+from qsift.jobs.device import open_device
 from qsift.jobs.origin import split_rows
 from qsift.jobs.protocol import MODEL_FOLDER, Monitor, Outcome
 from qsift.jobs.report import Method, report_test, report_validation
@@ -28,32 +29,61 @@ from qsift.models.storage import write_model
 from qsift.selection.estimator import QuantumFeatureSelector
 from qsift.selection.events import Plan, Progress, Step
 
+if TYPE_CHECKING:
+    from qsift.jobs.device_kinds import Device
+
+
+class _Transcript(list[str]):
+    """A ``Monitor`` that keeps what is said, for a dry run, which has nothing else to report."""
+
+    def say(self, line: str) -> None:
+        self.append(line)
+
+    def progress(self, label: str, done: int, total: int | None) -> None: ...
+
+    def measure(self, metrics: Mapping[str, float], step: int) -> None: ...
+
+    def tag(self, key: str, value: str) -> None: ...
+
 
 def plan(config: SelectConfig, dataset: Dataset) -> str:
     """Say what the search would cost, without running it."""
     split, _ = split_rows(config, dataset)
     rows = _fit_arguments(dataset, split)
-    with _selector(config, dataset) as selector:
-        return _described(selector.plan(**rows))
+    said = _Transcript()
+    with open_device(config, said) as device, _selector(config, dataset, split, device) as selector:
+        planned = selector.plan(**rows)
+        if device:
+            device.approve(planned, selector)
+    return "\n".join([*said, _described(planned)])
 
 
 def select(config: SelectConfig, dataset: Dataset, monitor: Monitor, folder: Path) -> Outcome:
     """Run the job and write its files into ``folder``."""
+    with open_device(config, monitor) as device:
+        return _select(config, dataset, monitor, folder, device)
+
+
+def _select(config: SelectConfig, dataset: Dataset, monitor: Monitor, folder: Path, device: "Device | None") -> Outcome:
     split, origin = split_rows(config, dataset)
     rows = _fit_arguments(dataset, split)
 
     def on_event(event: Plan | Progress | Step) -> None:
         if isinstance(event, Plan):
             monitor.say(_described(event))
+            if device:
+                device.approve(event, selector)
         elif isinstance(event, Progress):
             monitor.progress("Searching", event.done, event.total)
         else:
             monitor.measure({"val_kpi": event.kpi}, event.size)
 
-    with _selector(config, dataset) as selector:
+    with _selector(config, dataset, split, device) as selector:
         started = time.perf_counter()
         selector.fit(**rows, callback=on_event)
         seconds = time.perf_counter() - started
+    if device:
+        device.rest()
     monitor.progress("Searching", selector.n_candidates_, selector.n_candidates_)
     model = Model(selector.encoder_, selector.scorer_, float(selector.threshold_), origin)
     write_model(model, folder / MODEL_FOLDER)
@@ -64,26 +94,39 @@ def select(config: SelectConfig, dataset: Dataset, monitor: Monitor, folder: Pat
     test = dataset.features.iloc[split.test]
     methods = {"QFIS quantum SVM": Method(model.predict(test)["score"].to_numpy(), model.columns)}
     if config.baselines:
-        known = (rows[key] for key in ("X", "y", "X_val", "y_val"))
-        baselines = baseline_scores(selector, *known, test, prevalence=dataset.prevalence, seed=config.seed)
+        X, y, X_val, y_val = (rows[key] for key in ("X", "y", "X_val", "y_val"))
+        baselines = baseline_scores(selector, X, y, X_val, y_val, test, prevalence=dataset.prevalence, seed=config.seed)
         methods |= {name: Method(each.scores, each.features) for name, each in baselines.items()}
-    report_test(outcome, dataset, split.test, methods, config.seed, folder)
-    selector.clear_journal()
+    if device:
+        from qsift.jobs.device_report import Rows, report_device
+
+        known = Rows(model.encoder.transform(test), model.encoder.transform(rows["X_val"]), rows["y_val"])
+        report_device(device, known, outcome, dataset, split.test, methods, config.seed, folder)
+    else:
+        report_test(outcome, dataset, split.test, methods, config.seed, folder)
+    outcome.cleanups.append(selector.clear_journal)
     return outcome
 
 
 @contextmanager
-def _selector(config: SelectConfig, dataset: Dataset) -> Iterator[QuantumFeatureSelector]:
+def _selector(
+    config: SelectConfig, dataset: Dataset, split: Split, device: "Device | None"
+) -> Iterator[QuantumFeatureSelector]:
     arguments = estimator_arguments(config.circuit, config.selection)
     arguments |= {key: _named(key, arguments[key], dataset) for key in ("include", "exclude")}
+    arguments["journal"] = cache_dir("journals")
+    if device:
+        arguments = device.fit_search(arguments, dataset.features.shape[1] - len(arguments["exclude"]), len(split.test))
     with ExitStack() as stack:
         if isinstance(compute := config.compute, DaskConfig):
+            if "executor" in arguments:
+                raise QsiftError("compute: a search on an IBM device is sent from this process. Use compute=cpu.")
             from qsift.selection.cluster import open_cluster
 
             arguments["executor"] = stack.enter_context(open_cluster(compute.address, compute.workers, compute.timeout))
         else:
             arguments["n_jobs"] = compute.workers or -1
-        yield QuantumFeatureSelector(**arguments, journal=cache_dir("journals"), random_state=config.seed)
+        yield QuantumFeatureSelector(**arguments, random_state=config.seed)
 
 
 def _named(key: str, chosen: Sequence[int | str], dataset: Dataset) -> list[str]:
@@ -130,7 +173,7 @@ def _report_search(outcome: Outcome, selector: QuantumFeatureSelector, dataset: 
     selector.write_candidates(folder / "candidates.parquet", ids, names)
     for name in ("steps", "importance", "pairs"):
         getattr(selection_plots, f"{name}_figure")(selector, ids, names).savefig(folder / f"{name}.png")
-    selection_plots.circuit_figure(selector.scorer_, chosen["names"]).savefig(folder / "circuit.png")
+    selection_plots.circuit_figure(selector.scorer_, outcome.model.columns).savefig(folder / "circuit.png")
     outcome.history = selector.steps_.set_index("size")["kpi"].rename("val_kpi")
     outcome.history.to_csv(folder / "steps.csv")
 

@@ -1,13 +1,16 @@
 """The ``train`` job: fit a quantum autoencoder on normal rows, then judge it on test rows."""
 
 import time
+from importlib import import_module
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
 from qsift.autoencoder.estimator import QuantumAutoencoder
 from qsift.autoencoder.export import to_qasm
+from qsift.autoencoder.fitting import fit_encoding
 from qsift.autoencoder.scorer import AutoencoderScorer
 from qsift.autoencoder.threshold import threshold_at
 from qsift.autoencoder.training import Epoch
@@ -21,11 +24,15 @@ from qsift.errors import QsiftError
 from qsift.evaluation import autoencoder_plots, plots
 from qsift.evaluation.autoencoder_baselines import baseline_scores
 from qsift.evaluation.metrics import Floats
+from qsift.jobs.device import open_device
 from qsift.jobs.origin import split_rows
 from qsift.jobs.protocol import MODEL_FOLDER, Monitor, Outcome
 from qsift.jobs.report import Method, report_test, report_validation
 from qsift.models.model import Model
 from qsift.models.storage import write_model
+
+if TYPE_CHECKING:
+    from qsift.jobs.device_kinds import Device
 
 
 def train(
@@ -38,9 +45,22 @@ def train(
     selected: Model | None = None,
 ) -> Outcome:
     """Run the job and write its files into ``folder``, from ``start``'s angles and on ``selected``'s columns."""
+    with open_device(config, monitor) as device:
+        return _train(config, dataset, monitor, folder, start, selected, device)
+
+
+def _train(
+    config: TrainConfig,
+    dataset: Dataset,
+    monitor: Monitor,
+    folder: Path,
+    start: Model | None,
+    selected: Model | None,
+    device: "Device | None",
+) -> Outcome:
     split, origin = split_rows(config, dataset, {"columns_from": selected, "start_from": start})
     anomalous = np.zeros(len(dataset.features), bool) if dataset.labels is None else dataset.labels
-    encoder, x_train, x_validation, x_test = _encode(
+    encoder, (x_train, x_validation, x_test) = _encode(
         dataset, selected, config.seed, split.train[~anomalous[split.train]], split.validation, split.test
     )
     held_out = x_validation[~anomalous[split.validation]]
@@ -50,6 +70,9 @@ def train(
         initial_parameters=_starting_angles(start, config.circuit),
         random_state=config.seed,
     )
+    if device:
+        trial = fit_encoding(x_train[:100], estimator.encoding, estimator.trash_qubits, np.random.default_rng(0))
+        device.check(trial.n_qubits, 1, len(x_test))
 
     def on_epoch(epoch: Epoch) -> None:
         monitor.measure({"train_loss": epoch.train_loss, "val_loss": epoch.val_loss}, epoch.epoch)
@@ -59,6 +82,8 @@ def train(
     watched = held_out if len(held_out) else x_test[~anomalous[split.test]]
     if not len(held_out):
         _check_nothing_is_chosen(config)
+    for heavy in ("ansatz", "backprop"):  # Loading Qibo and TensorFlow is no part of the fit's time.
+        import_module(f"qsift.autoencoder.{heavy}")
     started = time.perf_counter()
     estimator.fit(x_train, X_val=watched, callback=on_epoch)
     seconds = time.perf_counter() - started
@@ -76,25 +101,33 @@ def train(
     if config.baselines and anomalous[split.test].any():
         baselines = baseline_scores(x_train, calibration, x_test, images=images, seed=config.seed)
         methods |= {name: Method(scores, model.columns if selected else ()) for name, scores in baselines.items()}
-    report_test(outcome, dataset, split.test, methods, config.seed, folder)
+    if device:
+        from qsift.jobs.device_report import Rows, report_device
+
+        known = Rows(x_test, x_validation, anomalous[split.validation])
+        if not len(held_out):
+            known = Rows(x_test, x_train, np.zeros(len(x_train), bool))
+        report_device(device, known, outcome, dataset, split.test, methods, config.seed, folder)
+    else:
+        report_test(outcome, dataset, split.test, methods, config.seed, folder)
     _draw_inputs(model, scorer, x_test, anomalous[split.test], folder)
     return outcome
 
 
 def _encode(
     dataset: Dataset, selected: Model | None, seed: int, normal_train: np.ndarray, *others: np.ndarray
-) -> tuple[TableEncoder | ImageEncoder, *tuple[Floats, ...]]:
+) -> tuple[TableEncoder | ImageEncoder, list[Floats]]:
     """Return the encoder, fitted on the normal training rows, and each set of rows as a matrix."""
     features = dataset.features
     if selected and (dataset.images or not selected.columns):
         raise QsiftError("columns_from: columns can only be taken from a table's model, for a table. Leave it out.")
     if dataset.images:
         pixels = features.to_numpy(np.float64)
-        return dataset.images, *(pixels[rows] for rows in (normal_train, *others))
+        return dataset.images, [pixels[rows] for rows in (normal_train, *others)]
     if selected:
         features = features.iloc[:, locate(selected.columns, features.columns, "columns_from", dataset.name)]
     encoder, x_train = fit_encoder(features.iloc[normal_train], seed=seed, may_be_missing=dataset.may_be_missing)
-    return encoder, x_train, *(encoder.transform(features.iloc[rows]) for rows in others)
+    return encoder, [x_train, *(encoder.transform(features.iloc[rows]) for rows in others)]
 
 
 def _starting_angles(start: Model | None, circuit: AnsatzConfig) -> Floats | None:
@@ -112,11 +145,10 @@ def _starting_angles(start: Model | None, circuit: AnsatzConfig) -> Floats | Non
 
 
 def _check_nothing_is_chosen(config: TrainConfig) -> None:
-    optimizer = config.optimizer
-    if optimizer.keep_best or optimizer.patience or optimizer.restarts:
+    if config.optimizer.keep_best:
         raise QsiftError(
-            "dataset.split: this split has no validation rows to choose an epoch or a restart by. Use "
-            "dataset.split.method=stratified, or optimizer.keep_best=false with no patience or restarts."
+            "dataset.split: this split has no validation rows to choose an epoch by. Use "
+            "dataset.split.method=stratified, or optimizer.keep_best=false."
         )
 
 

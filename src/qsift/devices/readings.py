@@ -1,0 +1,33 @@
+"""What a device hands back, and the correction of its readout errors."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from qiskit import QuantumCircuit
+
+from qsift.errors import QsiftError
+
+NOISY, MITIGATED = "noisy", "mitigated"
+
+
+@dataclass(frozen=True, eq=False)
+class Readings:
+    """``scores`` holds the noisy scores, the mitigated ones, or both in that order."""
+
+    scores: dict[str, np.ndarray]
+    #: The circuit as transpiled, and the device's qubits that it ran on (none without a device).
+    circuit: QuantumCircuit
+    qubits: tuple[int, ...]
+
+
+def readout_inverses(ones_from_zero: np.ndarray, ones_from_one: np.ndarray) -> list[np.ndarray]:
+    """Return, for each qubit, the matrix that turns the shares that were read into those of the state.
+
+    The arguments are each qubit's share of ones after preparing 0, and after preparing 1.
+    """
+    if np.any(ones_from_one - ones_from_zero < 0.1):
+        raise QsiftError(
+            "backend.device: one of its qubits reads 0 and 1 almost alike, which no correction can undo. "
+            "Name another device."
+        )
+    return [np.linalg.inv([[1 - a, 1 - b], [a, b]]) for a, b in zip(ones_from_zero, ones_from_one, strict=True)]

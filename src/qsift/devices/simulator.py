@@ -1,0 +1,125 @@
+"""Finite shots on a simulated device, ideal or with a fake device's noise."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from threading import Lock
+
+import numpy as np
+import qiskit
+from qiskit import QuantumCircuit, transpile
+
+from qsift.devices.chips import Chip
+from qsift.devices.density import Evolution, Noise
+from qsift.devices.paulis import on_each_qubit, strings_in, walsh
+from qsift.devices.programs import MAX_DENSE_QUBITS, Program
+from qsift.devices.readings import MITIGATED, NOISY, Readings, readout_inverses
+from qsift.errors import QsiftError
+from qsift.kernels.feature_maps import FeatureMap
+from qsift.selection.evaluators import Evaluator, EvaluatorFactory
+from qsift.selection.problem import Problem
+
+CALIBRATION_SHOTS = 8192
+
+
+@dataclass(frozen=True)
+class Simulator:
+    """Computes each circuit's outcome probabilities exactly, and then draws its shots from them."""
+
+    chip: Chip | None
+    shots: int
+    optimization_level: int
+    mitigate: bool
+    seed: int
+    progress: Callable[[int, int], None] = lambda done, total: None
+
+    def check(self, qubits: int) -> None:
+        """Raise unless a circuit of this width can run."""
+        if self.chip and qubits > MAX_DENSE_QUBITS:
+            raise QsiftError(
+                f"backend.device: noise is simulated on at most {MAX_DENSE_QUBITS} qubits, and the circuit has "
+                f"{qubits}. Use fewer features or smaller images, or backend.device=null for shot noise alone."
+            )
+        if self.chip:
+            self.chip.patch(qubits)
+
+    def read(self, program: Program, inputs: np.ndarray) -> Readings:
+        """Return the scores of rows of inputs."""
+        n, observable = program.circuit.num_qubits, program.observable
+        self.check(n)
+        rng = np.random.default_rng([self.seed, 6])
+        worth = {NOISY: walsh(observable.weights)}  # what each outcome in each basis adds to the score
+        if self.chip:
+            patch = self.chip.patch(n)
+            circuit = patch.transpiler(self.optimization_level).run(program.circuit)
+            noise, places = Noise(patch.target), circuit.layout.final_index_layout()
+            readout = [noise.readout[place] for place in places]
+            evolution, strings = Evolution.of(circuit, circuit.data, noise), strings_in(observable.bases, places)
+            if self.mitigate:
+                inverses = _calibrated(readout, rng)
+                worth[MITIGATED] = on_each_qubit([inverse.T for inverse in inverses], worth[NOISY])
+
+            def probabilities(values: np.ndarray) -> np.ndarray:
+                return on_each_qubit(readout, walsh(evolution(values)[:, strings].astype(float)))
+        else:
+            circuit = transpile(
+                program.circuit, basis_gates=["h", "p", "rx", "ry", "rz", "cx", "cz"], optimization_level=0
+            )
+
+            def probabilities(values: np.ndarray) -> np.ndarray:
+                return _ideal_probabilities(circuit, values, observable.bases)
+
+        scores = {name: np.empty(len(inputs)) for name in worth}
+        for at in range(0, len(inputs), 256):
+            rows = slice(at, at + 256)
+            chances = np.maximum(probabilities(program.values(inputs[rows])), 0)
+            counts = rng.multinomial(self.shots, chances / chances.sum(axis=-1, keepdims=True))
+            for name, values in worth.items():
+                scores[name][rows] = observable.constant + np.tensordot(counts, values, 2) / self.shots
+            self.progress(min(at + 256, len(inputs)), len(inputs))
+        return Readings(scores, circuit, patch.qubits if self.chip else ())
+
+    def search(self) -> EvaluatorFactory:
+        """Return what makes a QFIS search run on this device."""
+        from qsift.devices.kernel import IdealKernel, MeasuredEvaluator, NoisyKernel, Probabilities, overlap_circuit
+
+        kernels: dict[str, Probabilities] = {}
+
+        def kernel(feature_map: FeatureMap) -> Probabilities:
+            if self.chip is None:
+                return IdealKernel(feature_map)
+            if repr(feature_map) not in kernels:
+                patch = self.chip.patch(feature_map.qubits)
+                overlap = overlap_circuit(feature_map, patch, self.optimization_level)
+                kernels[repr(feature_map)] = NoisyKernel.of(overlap, patch)
+            return kernels[repr(feature_map)]
+
+        def build(problem: Problem) -> Evaluator:
+            with lock:  # The settings that are tried share their kernels, and are built in threads.
+                by_size = {size: kernel(feature_map) for size, feature_map in problem.maps.items()}
+            return MeasuredEvaluator(problem, by_size, self.shots, self.seed)
+
+        lock = Lock()
+        device = self.chip and (self.chip.name, self.chip.calibrated, self.optimization_level, qiskit.__version__)
+        return EvaluatorFactory(repr(("aer", device, self.shots, self.seed)), build)
+
+
+def _calibrated(readout: Sequence[np.ndarray], rng: np.random.Generator) -> list[np.ndarray]:
+    """Measure the readout errors with finite shots too, as a real device has to."""
+    ones = rng.binomial(CALIBRATION_SHOTS, [matrix[1] for matrix in readout]) / CALIBRATION_SHOTS
+    return readout_inverses(*ones.T)
+
+
+#: The gates that turn the eigenstates of X, Y and Z into 0 and 1.
+_TO_Z = np.array([np.eye(2), [[1, 1], [1, -1]] / np.sqrt(2), [[1, -1j], [1, 1j]] / np.sqrt(2), np.eye(2)])
+
+
+def _ideal_probabilities(circuit: QuantumCircuit, values: np.ndarray, bases: np.ndarray) -> np.ndarray:
+    """Return rows x bases x outcomes, from Aer's state vectors."""
+    from qiskit_aer import AerSimulator
+
+    saving = circuit.copy()
+    saving.save_statevector()
+    binds = dict(zip(circuit.parameters, values.T.tolist(), strict=True))
+    result = AerSimulator(method="statevector", enable_truncation=False).run(saving, parameter_binds=[binds], shots=1)
+    states = np.array([experiment.data.statevector for experiment in result.result().results])
+    return np.stack([np.abs(on_each_qubit(list(_TO_Z[basis]), states)) ** 2 for basis in bases], axis=1)

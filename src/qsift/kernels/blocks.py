@@ -10,7 +10,7 @@ import math
 import numpy as np
 
 from qsift.kernels.compiled import inner
-from qsift.kernels.lanes import WIDTH, fill, fma, load, nearest, spread, store
+from qsift.kernels.lanes import WIDTH, fill, fma, fnma, gather, load, nearest, spread, store
 
 Array = np.ndarray
 AMPLITUDE = 2 * WIDTH
@@ -28,6 +28,42 @@ def _hadamard(values: Array, start: int, size: int, stride: int) -> None:
                 store(values, at + stride, a - b)
                 at += WIDTH
         stride *= 2
+
+
+@inner
+def merge_rows(angles: Array, columns: Array, bound: Array, table: Array, merged: Array, merged_bound: Array) -> int:
+    """Copy ``angles[columns]`` to ``merged``, making one row of those with equal angles and label.
+
+    Their bounds add up, which leaves the classifier as it was: three binary features make 16 rows of any
+    number. Angles are given as their int32 bits. ``table`` is scratch whose length is a power of two, well
+    above the rows. Returns the rows that are left, padded with a bound of 0.
+    """
+    for slot in range(len(table)):
+        table[slot] = -1
+    count = 0
+    for row in range(len(bound)):
+        key = 1 if bound[row] > 0 else 2
+        for qubit in range(len(columns)):
+            merged[qubit, count] = angles[columns[qubit], row]
+            key = (key + merged[qubit, count]) * 0x2545F4914F6CDD1D
+        slot = key >> 36
+        while True:
+            slot = (slot + 1) & (len(table) - 1)
+            twin = table[slot]
+            if twin < 0:
+                table[slot], merged_bound[count] = count, bound[row]
+                count += 1
+                break
+            same = (merged_bound[twin] > 0) == (bound[row] > 0)
+            for qubit in range(len(columns)):
+                same &= merged[qubit, twin] == merged[qubit, count]
+            if same:
+                merged_bound[twin] += bound[row]
+                break
+    while count % WIDTH:
+        merged_bound[count] = 0  # Its angles are left from before: any finite value will do.
+        count += 1
+    return count
 
 
 @inner
@@ -99,6 +135,36 @@ def distance_row(states: Array, dim: int, rows: int, row: int, fine: bool, out: 
             at += AMPLITUDE
         real, imag = rr + ii, ri - ir
         store(out, start + first, length - fma(real, real, imag * imag))
+
+
+@inner
+def distance_matrix(states: Array, dim: int, rows: int, out: Array, start: int) -> None:
+    """Write every `distance_row` to ``out[start:]``, by tiles of one triangle that stay in the L1 cache."""
+    size = dim * AMPLITUDE
+    for top in range(0, rows, WIDTH):
+        for first in range(0, top + 1, WIDTH):
+            for row in range(top, top + WIDTH, 4):
+                r0 = i0 = r1 = i1 = r2 = i2 = r3 = i3 = fill(0.0)
+                at, own = 2 * dim * first, 2 * dim * top + row - top
+                while at < 2 * dim * first + size:
+                    c, d = load(states, at), load(states, at + WIDTH)
+                    a, b = spread(states, own), spread(states, own + WIDTH)
+                    r0, i0 = fma(b, d, fma(a, c, r0)), fnma(b, c, fma(a, d, i0))
+                    a, b = spread(states, own + 1), spread(states, own + WIDTH + 1)
+                    r1, i1 = fma(b, d, fma(a, c, r1)), fnma(b, c, fma(a, d, i1))
+                    a, b = spread(states, own + 2), spread(states, own + WIDTH + 2)
+                    r2, i2 = fma(b, d, fma(a, c, r2)), fnma(b, c, fma(a, d, i2))
+                    a, b = spread(states, own + 3), spread(states, own + WIDTH + 3)
+                    r3, i3 = fma(b, d, fma(a, c, r3)), fnma(b, c, fma(a, d, i3))
+                    at, own = at + AMPLITUDE, own + AMPLITUDE
+                at = start + row * rows + first
+                store(out, at, 1.0 - fma(r0, r0, i0 * i0))
+                store(out, at + rows, 1.0 - fma(r1, r1, i1 * i1))
+                store(out, at + 2 * rows, 1.0 - fma(r2, r2, i2 * i2))
+                store(out, at + 3 * rows, 1.0 - fma(r3, r3, i3 * i3))
+            if first < top:
+                for column in range(first, first + WIDTH):
+                    store(out, start + column * rows + top, gather(out, start + top * rows + column, rows))
 
 
 @inner

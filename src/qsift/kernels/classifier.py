@@ -50,7 +50,7 @@ class QuantumKernelSVC(ClassifierMixin, BaseEstimator):
         C: float = 1.0,
         feature_map: str | Callable[[int], Any] = "zz",
         entanglement: str = "full",
-        paulis: Sequence[str] = ("Z", "ZZ"),
+        paulis: Sequence[str] = ("Z", "YY"),
         class_weight: dict[Any, float] | str | None = None,
         tol: float = TOLERANCE,
     ) -> None:

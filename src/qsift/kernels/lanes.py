@@ -113,6 +113,21 @@ def spread(_: Any, array: Any, position: Any) -> Any:
 
 
 @intrinsic
+def gather(_: Any, array: Any, start: Any, stride: Any) -> Any:
+    """``array[start::stride][:16]``."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        pointer = builder.gep(context.make_array(array)(context, builder, values[0]).data, [values[1]])
+        vector = ir.Constant(_VECTOR, None)
+        for lane in range(WIDTH):
+            vector = builder.insert_element(vector, builder.load(pointer), ir.IntType(32)(lane))
+            pointer = builder.gep(pointer, [values[2]])
+        return vector
+
+    return (_lanes(array, types.intp, types.intp), generate) if array.dtype == types.float32 else None
+
+
+@intrinsic
 def store(_: Any, array: Any, start: Any, value: Any) -> Any:
     """``array[start : start + 16] = value``."""
 
@@ -140,6 +155,12 @@ def count(_: Any) -> Any:
 def fma(_: Any, a: Any, b: Any, c: Any) -> Any:
     """``a * b + c``."""
     return _lanewise(lambda builder, *vectors: _call(builder, "fmuladd", *vectors))(a, b, c)
+
+
+@intrinsic
+def fnma(_: Any, a: Any, b: Any, c: Any) -> Any:
+    """``c - a * b``."""
+    return _lanewise(lambda builder, x, *others: _call(builder, "fmuladd", builder.fneg(x), *others))(a, b, c)
 
 
 @intrinsic

@@ -12,7 +12,7 @@ is linear in the rows.
 
 import numpy as np
 
-from qsift.kernels.blocks import distance_row
+from qsift.kernels.blocks import distance_matrix, distance_row
 from qsift.kernels.compiled import inner
 from qsift.kernels.lanes import WIDTH, count, fill, fma, if_above, larger, largest, load, store
 
@@ -34,21 +34,27 @@ def smo(
     tolerance: float,
     max_steps: int,
     fine: bool,
+    at_once: bool,
 ) -> float:
     """Improve ``beta`` and ``gradient`` = y - K beta in place. Return the intercept, or NaN if unconverged.
 
     ``rows`` is a multiple of 16, and padding has a ``bound`` of 0. ``work`` holds two masks and then the
     cached rows, so it needs at least ``4 * rows`` floats. ``slots`` is scratch of ``2 * rows`` integers.
+    ``fine`` is as in `distance_row`. ``at_once`` fills the cache beforehand if it holds every row, which
+    pays from 6 qubits on, where one row at a time waits for memory.
     """
     rise, fall, cache = 0, rows, 2 * rows
     capacity = len(work) // rows - 2
     capacity = capacity if capacity < rows else rows
+    at_once = at_once and capacity == rows and not fine
     for t in range(rows):
-        slots[t] = slots[rows + t] = -1  # The slot of each row, then the row in each slot.
+        slots[t] = slots[rows + t] = t if at_once else -1  # The slot of each row, then the row in each slot.
         work[rise + t] = 0.0 if beta[t] < (bound[t] if bound[t] > 0 else 0.0) else _BARRED
         work[fall + t] = 0.0 if beta[t] > (bound[t] if bound[t] < 0 else 0.0) else _BARRED
     for t in range(0, rows, WIDTH):
         store(work, cache + t, 0.0)
+    if at_once:
+        distance_matrix(states, dim, rows, work, cache)
     row_i = row_j = cache
     next_slot = i = 0
     move = 0.0

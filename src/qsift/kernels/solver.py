@@ -1,10 +1,10 @@
 """The compiled solvers' entry points. They need NumPy and Numba alone."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from qsift.kernels.blocks import build_observable, expectation, phase_block
+from qsift.kernels.blocks import build_observable, expectation, merge_rows, phase_block
 from qsift.kernels.compiled import entry
 from qsift.kernels.lanes import WIDTH, aligned, padded, store
 from qsift.kernels.observable import expectations, weighted_projectors
@@ -49,71 +49,73 @@ def _pack_states(states: Array) -> Array:
     return packed
 
 
+class _Scratch(NamedTuple):
+    angles: Array
+    angle_bits: Array
+    qubits: Array
+    table: Array
+    bound: Array
+    beta: Array
+    gradient: Array
+    slots: Array
+    cache: Array
+    phases: Array
+    states: Array
+    support: Array
+    observable: Array
+
+
 @entry
 def _decide_sets(
-    train: Array,
-    bound: Array,
-    validation: Array,
-    sets: Array,
-    pairs: Array,
-    reps: int,
-    max_steps: int,
-    fine: bool,
-    scores: Array,
-    scratch: tuple[Array, ...],
-    beta: Array,
-    slots: Array,
+    train: Array, bound: Array, validation: Array, sets: Array, pairs: Array, settings: Any, s: _Scratch, scores: Array
 ) -> None:
-    states, gradient, cache, phases, support, observable = scratch
-    dim, rows, scored = 1 << sets.shape[1], train.shape[1], validation.shape[1]
+    reps, max_steps, fine = settings
+    dim, scored = 1 << sets.shape[1], validation.shape[1]
     for candidate in range(len(sets)):
         columns = sets[candidate]
+        rows = merge_rows(train, columns, bound, s.table, s.angle_bits, s.bound)
         for row in range(0, rows, WIDTH):
-            phase_block(train, columns, row, pairs, reps, phases, states, 2 * dim * row)
+            phase_block(s.angles, s.qubits, row, pairs, reps, s.phases, s.states, 2 * dim * row)
         for row in range(rows):
-            beta[row], gradient[row] = 0.0, 1.0 if bound[row] > 0 else -1.0
-        intercept = smo(states, dim, rows, bound, beta, gradient, cache, slots, TOLERANCE, max_steps, fine)
-        build_observable(states, dim, rows, beta, support, observable)
+            s.beta[row], s.gradient[row] = 0.0, 1.0 if s.bound[row] > 0 else -1.0
+        limits = (TOLERANCE, max_steps, fine, dim >= 64)
+        intercept = smo(s.states, dim, rows, s.bound, s.beta, s.gradient, s.cache, s.slots, *limits)
+        build_observable(s.states, dim, rows, s.beta, s.support, s.observable)
         spare = 2 * dim * rows
         for row in range(0, scored, WIDTH):
-            phase_block(validation, columns, row, pairs, reps, phases, states, spare)
-            store(scores, candidate * scored + row, expectation(observable, dim, states, spare) + intercept)
+            phase_block(validation, columns, row, pairs, reps, s.phases, s.states, spare)
+            store(scores, candidate * scored + row, expectation(s.observable, dim, s.states, spare) + intercept)
 
 
-def decide_sets(train: Array, bound: Array, validation: Array, sets: Array, pairs: Array, reps: int) -> Array:
+def decide_sets(train: Array, bound: Array, validation: Array, sets: Array, pairs: Any, reps: int) -> Array:
     """Fit a classifier on each feature set, and return its float32 decision values on ``validation``.
 
     ``train`` and ``validation`` come from `pack_angles`; the result keeps the padding. ``bound`` is
     y_t C_t for each training row. ``pairs`` are the qubits that the map couples. The values of a fit that
     did not converge are NaN.
     """
-    dim, rows = 1 << sets.shape[1], train.shape[1]
-    side = max(dim, WIDTH)
-    scores = np.empty((len(sets), validation.shape[1]), np.float32)
-    scratch = (
-        aligned(2 * dim * (rows + WIDTH)),
-        aligned(rows),
-        _cache(rows),
-        aligned(3 * WIDTH * dim),
-        aligned(rows * (2 * side + WIDTH)),
-        aligned(2 * side * dim),
+    qubits, rows = sets.shape[1], train.shape[1]
+    dim, side = 1 << qubits, max(1 << qubits, WIDTH)
+    angles = np.zeros((qubits, rows), np.float32)
+    scratch = _Scratch(
+        angles=angles,
+        angle_bits=angles.view(np.int32),
+        qubits=np.arange(qubits, dtype=np.int64),
+        table=np.empty(4 << rows.bit_length(), np.int32),
+        bound=np.empty(rows),
+        beta=np.empty(rows),
+        gradient=aligned(rows),
+        slots=np.empty(2 * rows, np.int32),
+        cache=_cache(rows),
+        phases=aligned(3 * WIDTH * dim),
+        states=aligned(2 * dim * (rows + WIDTH)),
+        support=aligned(rows * (2 * side + WIDTH)),
+        observable=aligned(2 * side * dim),
     )
     sets, pairs = np.array(sets, np.int64, order="C"), np.array(pairs, np.int64).reshape(-1, 2)
-    beta, slots = np.empty(rows), np.empty(2 * rows, np.int32)
-    _decide_sets(
-        train,
-        _pad(bound),
-        validation,
-        sets,
-        pairs,
-        reps,
-        step_limit(rows),
-        _needs_fine(bound),
-        scores,
-        scratch,
-        beta,
-        slots,
-    )
+    scores = np.empty((len(sets), validation.shape[1]), np.float32)
+    settings = (reps, step_limit(rows), _needs_fine(bound))
+    _decide_sets(train.view(np.int32), np.array(bound, float), validation, sets, pairs, settings, scratch, scores)
     return scores
 
 
@@ -126,7 +128,7 @@ def _improve(
     gradient: Array,
     cache: Array,
     slots: Array,
-    limits: tuple[float, int, bool],
+    limits: tuple[float, int, bool, bool],
 ) -> float:
     return smo(states, dim, len(bound), bound, beta, gradient, cache, slots, *limits)
 
@@ -161,7 +163,7 @@ def solve(states: Array, bound: Array, tolerance: float = TOLERANCE) -> Solution
         part = _pad(beta[rows])
         slope = aligned(size)
         slope[:] = _pad(gradient[rows] - intercept)
-        limits = (0.9 * tolerance, 10 * step_limit(size), _needs_fine(bound) or attempt > 5)
+        limits = (0.9 * tolerance, 10 * step_limit(size), _needs_fine(bound) or attempt > 5, dim >= 64 and not attempt)
         shift = _improve(
             _pack_states(states[rows]),
             dim,

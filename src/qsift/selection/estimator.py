@@ -55,7 +55,7 @@ class QuantumFeatureSelector(SelectorMixin, BaseEstimator):
         feature_map: str | Callable[[int], Any] = "zz",
         reps: int = 2,
         entanglement: str = "full",
-        paulis: Sequence[str] = ("Z", "ZZ"),
+        paulis: Sequence[str] = ("Z", "YY"),
         bandwidth: float | str = "auto",
         C: float | str = "auto",
         class_weight: dict[Any, float] | str | None = None,
@@ -216,7 +216,7 @@ class QuantumFeatureSelector(SelectorMixin, BaseEstimator):
 
         criteria = Criteria(self.scoring, float(prevalence or rows.labels.mean()), float(self.false_positive_rate))
         bandwidths, penalties = self._grid()
-        problem = Problem(folds, maps, criteria, bandwidths[len(bandwidths) // 2], penalties[len(penalties) // 3])
+        problem = Problem(folds, maps, criteria, bandwidths[0], penalties[0])
         factory, threads = self.evaluator or simulator(), ThreadExecutor(effective_n_jobs(self.n_jobs))
         sets = promising_sets(problem, space, np.random.default_rng([seed, 4]), threads)
         problem = tune(

@@ -10,6 +10,8 @@ from sklearn.utils import check_array, check_consistent_length, column_or_1d
 from sklearn.utils.validation import validate_data
 
 from qsift.data.names import locate, unique_names
+from qsift.data.split import _join as join_groups
+from qsift.data.split import duplicate_groups
 from qsift.errors import QsiftError
 from qsift.kernels.arguments import two_classes
 from qsift.selection.folds import Rows, places
@@ -38,16 +40,15 @@ def _labels(y: Any, frame: pd.DataFrame) -> np.ndarray:
 
 def row_groups(parts: Sequence[pd.DataFrame], groups: Any) -> np.ndarray:
     """Return a number for each row that it shares with its duplicates and with the rest of its group."""
-    from qsift.data.split import duplicate_groups
-
-    if groups is not None:
-        groups = np.asarray(groups)
-        if groups.shape != (rows := sum(map(len, parts)),):
-            raise QsiftError(
-                f"groups: shape {groups.shape} does not fit. Give one value for each of the {rows} rows of X and X_val."
-            )
-        return groups
-    return duplicate_groups(pd.concat(parts, ignore_index=True))
+    duplicates = duplicate_groups(pd.concat(parts, ignore_index=True))
+    if groups is None:
+        return duplicates
+    if np.shape(groups) != duplicates.shape:
+        raise QsiftError(
+            f"groups: shape {np.shape(groups)} does not fit. Give one for each of the {len(duplicates)} rows "
+            "of X and X_val."
+        )
+    return join_groups(duplicates, pd.factorize(np.asarray(groups), use_na_sentinel=False)[0])
 
 
 def gather_rows(

@@ -12,16 +12,16 @@ from qsift.selection.executors import ThreadExecutor
 from qsift.selection.kpis import KPIS
 from qsift.selection.problem import Problem
 
-BANDWIDTHS = (0.25, 0.5, 1.0, 2.0)
-PENALTIES = (0.3, 1.0, 3.0, 10.0)
-#: Of settings this close to the best, the smallest C and then bandwidth wins: the smoothest and quickest.
-_CLOSE = 2e-3
+#: Each is in order of preference, from the value that usually does well outwards.
+BANDWIDTHS = (0.7, 0.5, 1.0, 0.35, 1.4)
+PENALTIES = (3.0, 1.0, 10.0, 0.3)
 
 
 def promising_sets(problem: Problem, space: Space, rng: np.random.Generator, threads: ThreadExecutor) -> np.ndarray:
-    """Return the best few of a random sample of start sets. Settings matter for such sets, not for poor ones."""
+    """Return the best few of a random sample of start sets: settings matter for such sets alone."""
     sets = space.sample(space.sizes[0], 96, rng)
-    parts = dict(threads.map(CompiledEvaluator(problem), ((at, sets[at : at + 8]) for at in range(0, len(sets), 8))))
+    batches = ((at, sets[at : at + 8]) for at in range(0, len(sets), 8))
+    parts = dict(threads.map(CompiledEvaluator(problem), batches))
     values = np.vstack([parts[at] for at in sorted(parts)])[:, KPIS.index(problem.criteria.kpi)]
     return sets[np.argsort(-values, kind="stable")[:4]]
 
@@ -34,13 +34,20 @@ def tune(
     build: Callable[[Problem], Evaluator],
     threads: ThreadExecutor,
 ) -> Problem:
-    """Return the problem with the bandwidth and C that give these sets the best mean KPI."""
-    options = [replace(problem, C=C, bandwidth=bandwidth) for C, bandwidth in product(penalties, bandwidths)]
+    """Return the problem with the bandwidth and C that suit these sets.
+
+    With a hundred positives, the best cell of a grid is mostly the luckiest. So of the cells within half a
+    standard error of the best, the most preferred one wins.
+    """
+    cells = sorted(product(range(len(bandwidths)), range(len(penalties))), key=sum)
+    options = [replace(problem, bandwidth=bandwidths[i], C=penalties[j]) for i, j in cells]
     if len(options) == 1:
         return options[0]
-    results = dict(
-        threads.map(lambda option: build(options[option[0]])(sets), enumerate(np.arange(len(options))[:, None]))
-    )
+    numbers = enumerate(np.arange(len(options))[:, None])
+    results = dict(threads.map(lambda number: build(options[number[0]])(sets), numbers))
     column = KPIS.index(problem.criteria.kpi)
     merits = np.array([np.nan_to_num(results[number][:, column]).mean() for number in range(len(options))])
-    return options[int(np.argmax(merits >= merits.max() - _CLOSE))]
+    rare = sum(min(fold.positives, len(fold.validation) - fold.positives) for fold in problem.folds)
+    best = merits.max()
+    error = np.sqrt(abs(best * (1 - best)) / rare)
+    return options[int(np.argmax(merits >= best - error / 2))]

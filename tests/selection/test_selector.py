@@ -1,0 +1,178 @@
+import typing
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from omegaconf import OmegaConf
+from sklearn.metrics import roc_auc_score
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import Pipeline
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+from qsift import QsiftError, QuantumFeatureSelector, QuantumKernelSVC
+from qsift.config.selection import FeatureMapConfig, SelectionConfig, estimator_arguments
+from qsift.files import PROJECT_ROOT
+from qsift.selection.evaluators import CompiledEvaluator, EvaluatorFactory
+from qsift.selection.folds import places
+from qsift.selection.kpis import KPIS
+from qsift.selection.sampling import draw
+from qsift.selection.tuning import BANDWIDTHS
+
+
+@parametrize_with_checks([QuantumFeatureSelector(max_features=3, start_size=1, n_jobs=1)])
+def test_scikit_learn_conventions(estimator, check):
+    check(estimator)
+
+
+def test_it_works_in_a_pipeline_and_a_grid_search(planted):
+    selector = QuantumFeatureSelector(start_size=2, train_rows=200, bandwidth=0.7, C=3, random_state=0)
+    pipeline = Pipeline([("select", selector), ("classify", QuantumKernelSVC())]).set_output(transform="pandas")
+    search = GridSearchCV(pipeline, {"select__max_features": [1, 3]}, cv=2, scoring="roc_auc").fit(*planted)
+    assert search.best_estimator_["classify"].feature_names_in_.tolist() == ["b", "e", "g"]
+    assert search.best_score_ > 0.8
+
+
+@pytest.mark.parametrize("circuit", ["z", "zz", "pauli"])
+def test_the_yaml_defaults_are_the_estimators(circuit):
+    def read(name):
+        return OmegaConf.to_container(OmegaConf.load(PROJECT_ROOT / "conf" / f"{name}.yaml"))
+
+    sections = FeatureMapConfig(**read(f"circuit/{circuit}")), SelectionConfig(**read("selection/default"))
+    defaults = QuantumFeatureSelector(feature_map=circuit).get_params()
+    assert QuantumFeatureSelector(**estimator_arguments(*sections)).get_params() == defaults
+    assert typing.get_args(SelectionConfig.model_fields["kpi"].annotation) == KPIS
+
+
+@pytest.mark.parametrize("kpi", KPIS)
+def test_every_kpi_can_rank(select, kpi):
+    selector = select(scoring=kpi, max_features=3)
+    assert selector.steps_["kpi"][0] == pytest.approx(selector.candidates_[kpi].max())
+
+
+def test_prevalence_moves_precision_and_not_roc_auc(select):
+    usual, rare = (select(max_features=3, fit=fit).candidates_ for fit in ({}, {"prevalence": 0.001}))
+    assert (rare["average_precision"] < usual["average_precision"]).all()
+    np.testing.assert_allclose(rare["roc_auc"], usual["roc_auc"], atol=1e-3)
+
+
+def test_class_weights_reach_the_candidates_and_the_winner(select):
+    plain, weighted = select(max_features=3), select(max_features=3, class_weight={True: 10})
+    assert weighted.candidates_["recall"].mean() > plain.candidates_["recall"].mean() + 0.2
+    assert weighted.validation_scores_.mean() > plain.validation_scores_.mean()
+
+
+def test_text_dates_and_gaps_are_features(select, planted):
+    X, y = planted
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(
+        {
+            "noise": X["a"],
+            "shop": np.where(y ^ (rng.random(600) < 0.2), "online", "till"),
+            "day": pd.Timestamp("2020-01-01") + pd.to_timedelta((50 * y + 30 * X["c"]).round(), "D"),
+            "amount": (10 ** (3 * y + 2 * X["d"])).mask(rng.random(600) < 0.01),
+        }
+    )
+    selector = select(table, np.where(y, "yes", "no"), max_features=3)
+    assert selector.encoder_.names == ("shop", "day", "amount")
+    assert selector.transform(table).shape == (600, 3)
+    assert roc_auc_score(y, selector.score_rows(table)) > 0.93
+
+
+def problem_of(select, *data, **arguments):
+    seen = []
+    select(*data, evaluator=EvaluatorFactory("spy", lambda p: seen.append(p) or CompiledEvaluator(p)), **arguments)
+    return seen[-1]
+
+
+@settings(max_examples=8)
+@given(st.integers(0, 99), st.sampled_from(["hard", "random", "balanced"]))
+def test_validation_rows_change_nothing_that_is_fitted(select, seed, undersampling):
+    rng = np.random.default_rng(seed)
+
+    def table(rows, scale):
+        numbers = np.where(rng.random(rows) < 0.1, np.nan, rng.normal(0, scale, rows))
+        return pd.DataFrame({"n": numbers, "t": rng.choice(list("pqrs"), rows)}), rng.permutation(rows) < rows / 8
+
+    X, y = table(400, 1)
+    fits = [dict(zip(("X_val", "y_val"), table(rows, scale), strict=True)) for rows, scale in [(40, 1), (64, 1e9)]]
+    arguments = {"undersampling": undersampling, "folds": 1}
+    first, second = (problem_of(select, X, y, fit, **arguments).folds[0] for fit in fits)
+    np.testing.assert_array_equal(first.train, second.train)
+    np.testing.assert_array_equal(*(select(X, y, fit, **arguments).scorer_.observable for fit in fits))
+
+
+@pytest.mark.parametrize("folds", [1, 4])
+@pytest.mark.parametrize("groups", [None, np.arange(600)])
+def test_duplicates_never_straddle_a_split(select, planted, folds, groups):
+    X, y = np.tile(planted[0][:200], (3, 1)), np.tile(planted[1][:200], 3)
+    problem = problem_of(select, X, y, {"groups": groups}, folds=folds, train_rows=600)
+    assert len(problem.folds) == folds
+    for fold in problem.folds:
+        assert not set(map(bytes, fold.train)) & set(map(bytes, fold.validation))
+
+
+@given(st.integers(0, 99), st.sampled_from([0.05, 0.5, 0.9]))
+def test_splits_are_stratified_and_keep_groups_whole(seed, share):
+    rng = np.random.default_rng(seed)
+    groups, labels = rng.integers(0, 700, 1000), rng.random(1000) < share
+    place = places(labels, groups, rng)
+    assert (pd.Series(place).groupby(groups).nunique() == 1).all()
+    assert [(place[rows] < 0.25).mean() for rows in (labels, ~labels)] == pytest.approx([0.25, 0.25], abs=0.06)
+
+
+def test_undersampling_keeps_the_rare_class_and_its_lookalikes():
+    rng = np.random.default_rng(0)
+    X, labels = rng.normal(size=(5000, 4)), np.arange(5000) < 50
+    X[:60, 2] += 8
+    kept = {method: draw(X, labels, 300, method, rng) for method in ("hard", "random", "balanced")}
+    assert [len(set(rows)) for rows in kept.values()] == [300, 300, 100]
+    assert all(labels[rows].sum() == 50 for rows in kept.values())
+    assert set(range(50, 60)) <= set(kept["hard"]) and not set(range(50, 60)) <= set(kept["random"])
+
+
+def test_random_labels_score_at_chance_on_unseen_rows(select):
+    inside, outside = [], []
+    for seed in range(12):
+        rng = np.random.default_rng(seed)
+        X, y = pd.DataFrame(rng.normal(size=(900, 7))), rng.random(900) < 0.3
+        X[7] = [f"shop {number}" for number in rng.integers(0, 30, 900)]
+        selector = select(X[:300], y[:300], scoring="roc_auc", random_state=seed)
+        inside.append(selector.steps_["kpi"].max())
+        outside.append(roc_auc_score(y[300:], selector.score_rows(X[300:])))
+    assert np.mean(inside) > 0.55  # Selecting flatters the validation rows, hence the test rows.
+    assert np.mean(outside) == pytest.approx(0.5, abs=0.02)
+
+
+def test_tuning_leaves_a_bandwidth_that_is_too_narrow(select):
+    X = np.random.default_rng(0).uniform(-1, 1, (800, 1))
+    selector = select(X, np.cos(6 * X[:, 0]) > 0, bandwidth="auto", C="auto")
+    assert selector.bandwidth_ > BANDWIDTHS[0]
+    assert roc_auc_score(selector.validation_labels_, selector.validation_scores_) > 0.9
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"scoring": "rocauc"}, 'Did you mean "roc_auc"'),
+        ({"max_features": 0}, "^max_features: 0"),
+        ({"train_rows": 1.5}, "^train_rows"),
+        ({"bandwidth": "wide"}, "^bandwidth"),
+        ({"undersampling": "none"}, "^undersampling"),
+        ({"validation_size": 1}, "^validation_size"),
+        ({"include": ["zebra"]}, "^include"),
+        ({"exclude": [8]}, "from 0 to 7"),
+        ({"include": ["a"], "exclude": [0]}, "excluded too"),
+        ({"include": [0, 1, 2, 3, 4]}, "max_features is 4"),
+        ({"y": np.zeros(600)}, "1 class"),
+        ({"y": np.arange(600) < 1}, "would not hold both classes"),
+        ({"y": np.arange(600) < 4, "folds": 5}, "fewer folds"),
+        ({"fit": {"prevalence": 0}}, "^prevalence"),
+        ({"fit": {"groups": [1, 2]}}, "^groups"),
+        ({"fit": {"y_val": [0, 1]}}, "both or neither"),
+    ],
+)
+def test_bad_input_is_named(select, arguments, message):
+    with pytest.raises(QsiftError, match=message):
+        select(**arguments)

@@ -8,7 +8,9 @@ tolerance: 0.0  # a feature is added only if the KPI rises by more; -1 always go
 beam_width: 1  # how many of the best sets of each size are extended
 include: []  # features that every set holds
 exclude: []  # features that no set holds
-folds: 1  # 1 scores on the validation rows; k cross-validates over the training and validation rows
+# 1 scores candidates on the validation rows; k cross-validates over the training and validation rows.
+# auto is 4 if the validation rows have under 500 of the rarer class, and 1 on a device or a split by time.
+folds: auto
 train_rows: 1000  # rows that each candidate is fitted on; the rarer class gets up to half
 validation_rows: 60000  # the most rows that a candidate is scored on in one fold
 refit_rows: 8000  # rows that the winner is refitted on

@@ -18,7 +18,7 @@ def select(planted):
     """Fit a quick selector, on the planted table unless given another."""
 
     def fit(X=planted[0], y=planted[1], fit=None, **arguments):
-        defaults = {"max_features": 4, "bandwidth": 0.7, "C": 3.0, "train_rows": 200, "random_state": 0}
+        defaults = {"max_features": 4, "bandwidth": 1.0, "C": 3.0, "folds": 1, "train_rows": 200, "random_state": 0}
         return QuantumFeatureSelector(**defaults | arguments).fit(X, y, **fit or {})
 
     return fit

@@ -18,7 +18,7 @@ from qsift.selection.evaluators import CompiledEvaluator, EvaluatorFactory
 from qsift.selection.folds import places
 from qsift.selection.kpis import KPIS
 from qsift.selection.sampling import draw
-from qsift.selection.tuning import BANDWIDTHS
+from qsift.selection.tuning import BANDWIDTHS, PENALTIES
 
 
 @parametrize_with_checks([QuantumFeatureSelector(max_features=3, start_size=1, n_jobs=1)])
@@ -40,7 +40,7 @@ def test_the_yaml_defaults_are_the_estimators(circuit):
         return OmegaConf.to_container(OmegaConf.load(PROJECT_ROOT / "conf" / f"{name}.yaml"))
 
     sections = FeatureMapConfig(**read(f"circuit/{circuit}")), SelectionConfig(**read("selection/default"))
-    defaults = QuantumFeatureSelector(feature_map=circuit).get_params()
+    defaults = QuantumFeatureSelector(feature_map=circuit, drop_identifiers=False).get_params()
     assert QuantumFeatureSelector(**estimator_arguments(*sections)).get_params() == defaults
     assert typing.get_args(SelectionConfig.model_fields["kpi"].annotation) == KPIS
 
@@ -78,6 +78,22 @@ def test_text_dates_and_gaps_are_features(select, planted):
     assert selector.encoder_.names == ("shop", "day", "amount")
     assert selector.transform(table).shape == (600, 3)
     assert roc_auc_score(y, selector.score_rows(table)) > 0.93
+
+
+def test_row_numbers_are_left_out_unless_asked_for(select, planted):
+    X, y = (part[np.argsort(planted[1])] for part in (planted[0].to_numpy(), planted[1]))
+    table = pd.DataFrame(X).add_prefix("v").assign(line=range(600), policy=[f"P-{row}" for row in range(600)])
+    with pytest.warns(UserWarning, match='"line", "policy"'):
+        selector = select(table, y, max_features=3)
+    assert selector.identifier_features_.tolist() == [8, 9]
+    assert selector.selected_.tolist() == [1, 4, 6]
+    assert select(table, y, drop_identifiers=False).get_support()[8]
+
+
+def test_an_excluded_column_has_no_influence(select):
+    X, y = np.random.default_rng(0).normal(size=(3000, 4)), np.arange(3000) < 100
+    first, second = (select(np.c_[X, last], y, exclude=[4]).candidates_ for last in (np.arange(3000), np.ones(3000)))
+    pd.testing.assert_frame_equal(first, second)
 
 
 def problem_of(select, *data, **arguments):
@@ -145,11 +161,19 @@ def test_random_labels_score_at_chance_on_unseen_rows(select):
     assert np.mean(outside) == pytest.approx(0.5, abs=0.02)
 
 
-def test_tuning_leaves_a_bandwidth_that_is_too_narrow(select):
-    X = np.random.default_rng(0).uniform(-1, 1, (800, 1))
-    selector = select(X, np.cos(6 * X[:, 0]) > 0, bandwidth="auto", C="auto")
-    assert selector.bandwidth_ > BANDWIDTHS[0]
-    assert roc_auc_score(selector.validation_labels_, selector.validation_scores_) > 0.9
+@pytest.mark.parametrize(("gain", "expected"), [(0.3, (2.0, 0.3)), (0.01, (BANDWIDTHS[0], PENALTIES[0]))])
+def test_tuning_follows_a_clear_gain_and_ignores_a_lucky_one(select, gain, expected):
+    def build(problem):
+        return lambda sets: np.full((len(sets), len(KPIS)), 0.5 + gain * ((problem.bandwidth, problem.C) == (2, 0.3)))
+
+    selector = select(evaluator=EvaluatorFactory("peaked", build), bandwidth="auto", C="auto")
+    assert (selector.bandwidth_, selector.C_) == expected
+
+
+@pytest.mark.parametrize(("rows", "positives", "folds"), [(400, 100, 4), (400, 3, 1), (5000, 2400, 1)])
+def test_few_positives_are_cross_validated(rows, positives, folds):
+    X, y = np.random.default_rng(0).random((rows, 2)), np.arange(rows) < positives
+    assert QuantumFeatureSelector(bandwidth=1, C=1).plan(X, y).folds == folds
 
 
 @pytest.mark.parametrize(

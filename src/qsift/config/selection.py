@@ -38,7 +38,7 @@ class SelectionConfig(Section):
     beam_width: Annotated[int, Field(ge=1, le=1000)]
     include: list[int | str]
     exclude: list[int | str]
-    folds: Annotated[int, Field(ge=1, le=20)]
+    folds: Annotated[int, Field(ge=1, le=20)] | Literal["auto"]
     train_rows: Rows
     validation_rows: Rows
     refit_rows: Rows
@@ -52,4 +52,5 @@ def estimator_arguments(circuit: FeatureMapConfig, selection: SelectionConfig) -
     """Return the keyword arguments of ``QuantumFeatureSelector`` that these sections decide."""
     arguments = circuit.model_dump(exclude_none=True) | selection.model_dump(exclude={"dry_run"})
     arguments["feature_map"], arguments["scoring"] = arguments.pop("name"), arguments.pop("kpi")
+    arguments["drop_identifiers"] = False  # The dataset's settings have decided that.
     return {name: tuple(value) if isinstance(value, list) else value for name, value in arguments.items()}

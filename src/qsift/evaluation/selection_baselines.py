@@ -124,7 +124,7 @@ def baseline_scores(
     """
     frames = [as_frame(selector, X, reset=False) for X in (X_train, X_val, X_test)]
     names = list(frames[0].columns)
-    excluded = column_positions("exclude", selector.exclude, names)
+    excluded = column_positions("exclude", selector.exclude, names) | set(selector.identifier_features_.tolist())
     allowed = np.array([column for column in range(len(names)) if column not in excluded])
     train, validation, test = frames = [frame.iloc[:, allowed] for frame in frames]
     names, selected = list(train.columns), allowed.searchsorted(selector.selected_)
@@ -159,7 +159,7 @@ def baseline_scores(
         "evaluator": None,
         "executor": None,
     }
-    settings |= {"include": tuple(range(len(selected))), "folds": 1}
+    settings |= {"include": tuple(range(len(selected))), "drop_identifiers": False}
     for name, (_, _, importances) in models.items():
         top = np.sort(np.argsort(-importances, kind="stable")[: len(selected)])
         rival = QuantumFeatureSelector(**settings).fit(

@@ -13,7 +13,11 @@ from qsift.errors import QsiftError
 
 def check_number(name: str, value: Any, *, whole: bool = False, above: float = 0, below: float = math.inf) -> None:
     """Refuse a value that is not a number strictly between the bounds."""
-    if isinstance(value, bool) or not isinstance(value, Integral if whole else Real) or not above < value < below:
+    if (
+        isinstance(value, bool)
+        or not isinstance(value, Integral if whole else Real)
+        or not above < float(value) < below
+    ):
         rule = f"a whole number of {above + 1:g} or more" if whole else f"a number above {above:g}"
         raise QsiftError(
             f"{name}: {value!r} is not allowed. Give {rule}{f' and below {below:g}' * (below < math.inf)}."

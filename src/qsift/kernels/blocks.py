@@ -6,6 +6,7 @@ block that starts at row ``r`` begins at ``2 * dim * r``.
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -208,7 +209,7 @@ def build_observable(states: Array, dim: int, rows: int, beta: Array, work: Arra
 
 
 @inner
-def expectation(observable: Array, dim: int, states: Array, start: int):  # type: ignore[no-untyped-def]  # noqa: ANN201
+def expectation(observable: Array, dim: int, states: Array, start: int) -> Any:
     """Return <phi|W|phi> for the block at ``states[start:]``, as lanes, with W from `build_observable`."""
     side = dim if dim > WIDTH else WIDTH
     total = fill(0.0)

@@ -1,27 +1,31 @@
 """How the solvers are compiled, and where the machine code is kept."""
 
 import hashlib
+import threading
 from collections.abc import Callable
-from functools import cache
+from contextlib import suppress
+from functools import cache, partial
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numba
 
 # Compiled functions allocate nothing, so they need no reference counting; that shortens compilation too.
-_OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
-_entries: list[Any] = []
+_jit = partial(cast(Any, numba.jit), error_model="numpy", no_cfunc_wrapper=True, _nrt=False)
+_uncached: list[Any] = []
+_lock = threading.Lock()
 
 
 def inner(function: Callable[..., Any]) -> Any:
     """Compile a function that only other compiled functions call."""
-    return numba.jit(no_cpython_wrapper=True, **_OPTIONS)(function)
+    return _jit(no_cpython_wrapper=True)(function)
 
 
 def entry(function: Callable[..., Any]) -> Any:
     """Compile a function that Python calls. It runs without the GIL."""
-    _entries.append(numba.jit(nogil=True, **_OPTIONS)(function))
-    return _entries[-1]
+    compiled = _jit(nogil=True)(function)
+    _uncached.append(compiled)
+    return compiled
 
 
 @cache
@@ -31,20 +35,16 @@ def source_digest() -> str:
     return hashlib.sha256(sources).hexdigest()[:16]
 
 
-@cache
 def keep_machine_code() -> None:
     """Keep compiled entries in the user's cache, so that only the first run pays for compilation."""
     from qsift.files import cache_dir
 
-    try:
-        folder = cache_dir("numba") / source_digest()
-    except OSError:  # A read-only home costs time, not the result.
-        return
     settings: Any = numba.config
-    users_choice = settings.CACHE_DIR
-    settings.CACHE_DIR = users_choice or str(folder)
-    try:
-        for function in _entries:
-            function.enable_caching()
-    finally:
-        settings.CACHE_DIR = users_choice
+    with _lock:
+        users_choice = settings.CACHE_DIR
+        while _uncached:
+            function = _uncached.pop()
+            with suppress(OSError, RuntimeError):  # A read-only home costs time, not the result.
+                settings.CACHE_DIR = str(Path(users_choice or cache_dir("numba")) / source_digest())
+                function.enable_caching()
+            settings.CACHE_DIR = users_choice

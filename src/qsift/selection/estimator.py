@@ -11,28 +11,23 @@ import pandas as pd
 from joblib import effective_n_jobs
 from sklearn.base import BaseEstimator
 from sklearn.feature_selection import SelectorMixin
-from sklearn.utils import ClassifierTags, check_random_state
+from sklearn.utils import ClassifierTags
 from sklearn.utils.validation import check_is_fitted
 from threadpoolctl import threadpool_limits
 
-from qsift.errors import QsiftError, did_you_mean
-from qsift.kernels.arguments import check_number
 from qsift.kernels.classifier import QuantumKernelSVC
 from qsift.kernels.feature_maps import build_map
-from qsift.selection.candidates import Space
 from qsift.selection.evaluators import CompiledEvaluator, EvaluatorFactory, simulator
 from qsift.selection.events import Callback, Plan
 from qsift.selection.executors import Executor, ThreadExecutor
 from qsift.selection.folds import Rows
-from qsift.selection.inputs import as_frame, column_positions, gather_rows, row_groups
-from qsift.selection.kpis import KPIS, Criteria
+from qsift.selection.inputs import Inputs, as_frame, check_arguments, gather
+from qsift.selection.kpis import Criteria
 from qsift.selection.problem import Problem
 from qsift.selection.results import candidate_frame, write_parquet
-from qsift.selection.sampling import UNDERSAMPLING, Sampling
+from qsift.selection.sampling import Sampling
 from qsift.selection.search import Search
 from qsift.selection.tuning import BANDWIDTHS, PENALTIES, promising_sets, tune
-
-Split = tuple[np.ndarray, np.ndarray]
 
 
 class QuantumFeatureSelector(SelectorMixin, BaseEstimator):
@@ -52,6 +47,7 @@ class QuantumFeatureSelector(SelectorMixin, BaseEstimator):
         beam_width: int = 1,
         include: Sequence[str | int] = (),
         exclude: Sequence[str | int] = (),
+        drop_identifiers: bool = True,
         feature_map: str | Callable[[int], Any] = "zz",
         reps: int = 2,
         entanglement: str = "full",
@@ -64,7 +60,7 @@ class QuantumFeatureSelector(SelectorMixin, BaseEstimator):
         undersampling: str = "hard",
         validation_rows: int = 60_000,
         validation_size: float = 0.25,
-        folds: int = 1,
+        folds: int | str = "auto",
         false_positive_rate: float = 0.01,
         journal: str | os.PathLike[str] | None = None,
         evaluator: EvaluatorFactory | None = None,
@@ -79,6 +75,7 @@ class QuantumFeatureSelector(SelectorMixin, BaseEstimator):
         self.beam_width = beam_width
         self.include = include
         self.exclude = exclude
+        self.drop_identifiers = drop_identifiers
         self.feature_map = feature_map
         self.reps = reps
         self.entanglement = entanglement
@@ -116,14 +113,17 @@ class QuantumFeatureSelector(SelectorMixin, BaseEstimator):
         ``groups`` covers the rows of X and then of X_val. ``prevalence`` is the true share of positives,
         if these rows are not a fair sample. ``callback`` gets a `Plan`, then `Progress` and `Step` events.
         """
+        check_arguments(self, prevalence)
+        inputs = gather(self, X, y, X_val, y_val, groups, may_be_missing)
         with threadpool_limits(1, "blas"):
-            rows, splits, search = self._prepare(X, y, X_val, y_val, groups, prevalence, may_be_missing)
+            search = self._prepare(inputs, prevalence)
             outcome = search.run(callback or (lambda event: None))
             self.selected_ = np.array([step for step in outcome.steps if step.accepted][-1].features)
-            self._refit(rows, splits, search)
-        self._stages, self._names = outcome.stages, list(rows.parts[0].columns)
+            self._refit(inputs, search)
+        self._stages, self._names = outcome.stages, list(inputs.rows.parts[0].columns)
         self.steps_ = pd.DataFrame(map(asdict, outcome.steps))
         self.n_candidates_ = sum(stage.ledger.count for stage in outcome.stages)
+        self.n_unconverged_ = sum(stage.unconverged() for stage in outcome.stages)
         self.resumed_candidates_ = outcome.resumed
         self.feature_importances_ = outcome.stages[0].importances(self.scoring, self.n_features_in_)
         return self
@@ -140,9 +140,11 @@ class QuantumFeatureSelector(SelectorMixin, BaseEstimator):
         may_be_missing: Iterable[str] | None = None,
     ) -> Plan:
         """Return what `fit` would do, with a measured time estimate. The selector stays as it is."""
+        check_arguments(self, prevalence)
         spare = type(self)(**self.get_params(deep=False))
+        inputs = gather(spare, X, y, X_val, y_val, groups, may_be_missing)
         with threadpool_limits(1, "blas"):
-            return spare._prepare(X, y, X_val, y_val, groups, prevalence, may_be_missing)[2].plan()
+            return spare._prepare(inputs, prevalence).plan()
 
     @property
     def candidates_(self) -> pd.DataFrame:
@@ -154,13 +156,9 @@ class QuantumFeatureSelector(SelectorMixin, BaseEstimator):
         write_parquet(self._stages, Path(path), ids, names)
 
     def pair_scores(self, features: Sequence[int]) -> np.ndarray:
-        """Return, for each two of these column positions, the best KPI of a candidate with both, or NaN."""
-        return np.fmax.reduce(
-            [
-                stage.pair_scores(self.scoring, np.array(features))
-                for stage in self._stages[: 1 + (self.steps_["size"][0] < 2)]
-            ]
-        )
+        """Return, for each two of these column positions, the best KPI of a start set with both, or NaN."""
+        stage = self._stages[min(int(self.steps_["size"][0] == 1), len(self._stages) - 1)]
+        return stage.pair_scores(self.scoring, np.array(features))
 
     def clear_journal(self) -> None:
         """Delete this search's journal, once its result is safe. The fitted selector stays whole."""
@@ -173,62 +171,30 @@ class QuantumFeatureSelector(SelectorMixin, BaseEstimator):
         check_is_fitted(self, "scorer_")
         return self.scorer_.scores(self.encoder_.transform(as_frame(self, X, reset=False).iloc[:, self.selected_]))
 
-    def _prepare(
-        self,
-        X: Any,
-        y: Any,
-        X_val: Any,
-        y_val: Any,
-        groups: Any,
-        prevalence: float | None,
-        may_be_missing: Iterable[str] | None,
-    ) -> tuple[Rows, list[Split], Search]:
-        self._check_arguments(prevalence)
-        seed = int(check_random_state(self.random_state).randint(2**31))
-        rows = gather_rows(self, X, y, X_val, y_val, groups, may_be_missing, seed)
-        names = list(rows.parts[0].columns)
-        forced = column_positions("include", self.include, names)
-        excluded = column_positions("exclude", self.exclude, names)
-        if forced & excluded:
-            raise QsiftError(f'include: "{names[min(forced & excluded)]}" is excluded too. Name it in only one.')
-        free = sorted(set(range(len(names))) - forced - excluded)
-        space = Space(tuple(sorted(forced)), tuple(free), self.start_size, self.max_features, self.beam_width)
-        maps = {
-            size: build_map(self.feature_map, size, self.reps, self.entanglement, self.paulis) for size in space.sizes
-        }
-
-        splits = [(rows.training, rows.validation)]
-        if self.folds > 1:
-            splits = list(rows.cross_validation(self.folds, row_groups(rows.parts, groups)))
-        for split in splits:
-            rows.check_split(*split, "Use fewer folds.")
-        sampling = self._sampling(rows, slice(None), self.train_rows)
-        folds = tuple(sampling.fold(*split) for split in splits)
+    def _prepare(self, inputs: Inputs, prevalence: float | None) -> Search:
+        """Build the folds, drop the constant features, and choose the search's bandwidth and C."""
+        rows, space = inputs.rows, inputs.space
+        columns = np.array(sorted(space.forced + space.free))
+        sampling = self._sampling(rows, columns, self.train_rows)
+        folds = tuple(sampling.fold(*split).spread_out(columns, self.n_features_in_) for split in inputs.splits)
         varies = np.any([np.ptp(fold.train, axis=0) > 0 for fold in folds], axis=0)
-        self.constant_features_ = np.flatnonzero(~varies)
-        space = replace(space, free=tuple(feature for feature in free if varies[feature]))
+        space = replace(space, free=tuple(feature for feature in space.free if varies[feature]))
+        self.constant_features_ = columns[~varies[columns]]
         self.searched_features_ = np.array(sorted(space.forced + space.free))
-        if space.sizes[0] not in maps:
-            maps = {
-                size: build_map(self.feature_map, size, self.reps, self.entanglement, self.paulis)
-                for size in space.sizes
-            }
+        self.identifier_features_ = np.array(inputs.identifiers, int)
 
+        shape = (self.reps, self.entanglement, self.paulis)
+        maps = {size: build_map(self.feature_map, size, *shape) for size in space.sizes}
         criteria = Criteria(self.scoring, float(prevalence or rows.labels.mean()), float(self.false_positive_rate))
         bandwidths, penalties = self._grid()
         problem = Problem(folds, maps, criteria, bandwidths[0], penalties[0])
         factory, threads = self.evaluator or simulator(), ThreadExecutor(effective_n_jobs(self.n_jobs))
-        sets = promising_sets(problem, space, np.random.default_rng([seed, 4]), threads)
-        problem = tune(
-            problem,
-            sets,
-            bandwidths,
-            penalties,
-            CompiledEvaluator if factory.metered else factory.build,
-            threads,
-        )
+        if len(bandwidths) * len(penalties) > 1:
+            sets = promising_sets(problem, space, np.random.default_rng([rows.seed, 4]), threads)
+            build = CompiledEvaluator if factory.metered else factory.build
+            problem = tune(problem, sets, bandwidths, penalties, build, threads)
         folder = None if self.journal is None else os.fspath(self.journal)
-        return rows, splits, Search(problem, space, self.tolerance, factory, self.executor or threads, threads, folder)
+        return Search(problem, space, self.tolerance, factory, self.executor or threads, threads, folder)
 
     def _grid(self) -> tuple[Sequence[float], Sequence[float]]:
         return (
@@ -236,17 +202,18 @@ class QuantumFeatureSelector(SelectorMixin, BaseEstimator):
             PENALTIES if self.C == "auto" else [float(self.C)],
         )
 
-    def _sampling(self, rows: Rows, columns: Any, count: int) -> Sampling:
+    def _sampling(self, rows: Rows, columns: np.ndarray, count: int) -> Sampling:
         return Sampling(rows, columns, count, self.validation_rows, self.undersampling, self.class_weight)
 
-    def _refit(self, rows: Rows, splits: list[Split], search: Search) -> None:
+    def _refit(self, inputs: Inputs, search: Search) -> None:
+        rows, (training, validation) = inputs.rows, inputs.holdout
         problem, count = search.problem, max(self.refit_rows, self.train_rows)
         if self.evaluator is None:  # Another evaluator's choice, such as one made under noise, stands.
             sampling = self._sampling(rows, self.selected_, min(count, max(2000, self.train_rows)))
-            problem = replace(problem, folds=tuple(sampling.fold(*split) for split in splits))
+            problem = replace(problem, folds=tuple(sampling.fold(*split) for split in inputs.splits))
             everything = np.arange(len(self.selected_))[None]
             problem = tune(problem, everything, *self._grid(), CompiledEvaluator, search.threads)
-        self.encoder_, matrix, labels = self._sampling(rows, self.selected_, count).training(rows.training)
+        self.encoder_, matrix, labels = self._sampling(rows, self.selected_, count).training(training)
         self.bandwidth_, self.C_, self.classes_ = problem.bandwidth, problem.C, rows.classes
         self.classifier_ = QuantumKernelSVC(
             reps=self.reps,
@@ -258,30 +225,9 @@ class QuantumFeatureSelector(SelectorMixin, BaseEstimator):
             class_weight=self.class_weight,
         ).fit(matrix, rows.classes[labels.astype(int)])
         self.scorer_ = self.classifier_.scorer_
-        self.validation_labels_ = rows.labels[rows.validation]
-        self.validation_scores_ = self.scorer_.scores(
-            self.encoder_.transform(rows.take(rows.validation, self.selected_))
-        )
+        self.validation_labels_ = rows.labels[validation]
+        self.validation_scores_ = self.scorer_.scores(self.encoder_.transform(rows.take(validation, self.selected_)))
         self.threshold_ = problem.criteria.threshold(self.validation_scores_, self.validation_labels_)
-
-    def _check_arguments(self, prevalence: float | None) -> None:
-        if self.scoring not in KPIS:
-            hint = did_you_mean(str(self.scoring), KPIS) or f" Use one of {', '.join(KPIS)}."
-            raise QsiftError(f"scoring: {self.scoring!r} is no KPI.{hint}")
-        if self.undersampling not in UNDERSAMPLING:
-            raise QsiftError(f"undersampling: {self.undersampling!r} is unknown. Use {', '.join(UNDERSAMPLING)}.")
-        for name in ("max_features", "start_size", "beam_width", "reps", "folds"):
-            check_number(name, getattr(self, name), whole=True)
-        for name in ("train_rows", "refit_rows", "validation_rows"):
-            check_number(name, getattr(self, name), whole=True, above=1)
-        for name in ("validation_size", "false_positive_rate"):
-            check_number(name, getattr(self, name), below=1)
-        for name in ("bandwidth", "C"):
-            if getattr(self, name) != "auto":
-                check_number(name, getattr(self, name))
-        check_number("tolerance", self.tolerance, above=-np.inf)
-        if prevalence is not None:
-            check_number("prevalence", prevalence, below=1)
 
     def _get_support_mask(self) -> np.ndarray:
         check_is_fitted(self, "selected_")

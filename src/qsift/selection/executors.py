@@ -10,6 +10,9 @@ import numpy as np
 
 from qsift.selection.evaluators import Evaluator
 
+#: A tag, with feature sets or with their KPIs.
+Batch = tuple[int, np.ndarray]
+
 
 class Executor(Protocol):
     @property
@@ -20,10 +23,10 @@ class Executor(Protocol):
     def batch_seconds(self) -> float:
         """How long a batch should take, for the cost of handing it out not to matter."""
 
-    def map(self, evaluator: Evaluator, batches: Iterable[tuple[int, np.ndarray]]) -> Iterator[tuple[int, np.ndarray]]:
-        """Yield ``(tag, evaluator(sets))`` for each ``(tag, sets)``, in any order, drawing few batches ahead.
+    def map(self, evaluator: Evaluator, batches: Iterable[Batch]) -> Iterator[Batch]:
+        """As a generator, yield ``(tag, evaluator(sets))`` for each ``(tag, sets)``, in any order.
 
-        A search calls this once for each set size, always with the same evaluator object.
+        Draw few batches ahead. A search calls this once for each set size, always with the same evaluator object.
         """
 
 
@@ -34,7 +37,7 @@ class ThreadExecutor:
     workers: int
     batch_seconds: float = 0.05
 
-    def map(self, evaluator: Evaluator, batches: Iterable[tuple[int, np.ndarray]]) -> Iterator[tuple[int, np.ndarray]]:
+    def map(self, evaluator: Evaluator, batches: Iterable[Batch]) -> Iterator[Batch]:
         if self.workers == 1:
             yield from ((tag, evaluator(sets)) for tag, sets in batches)
             return

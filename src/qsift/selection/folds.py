@@ -1,8 +1,7 @@
 """The rows that a selector is given, and their division into training and validation rows."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -23,19 +22,22 @@ def places(labels: np.ndarray, groups: np.ndarray, rng: np.random.Generator) -> 
     return place[codes]
 
 
+class Split(NamedTuple):
+    training: np.ndarray
+    validation: np.ndarray
+
+
 @dataclass(frozen=True, eq=False)
 class Rows:
-    """The rows that a selector may see: ``training`` and ``validation`` are positions in ``parts`` joined."""
+    """The rows of ``parts``, one after the other. ``labels`` is true for ``classes[1]``."""
 
     parts: tuple[pd.DataFrame, ...]
     labels: np.ndarray
     classes: np.ndarray
-    training: np.ndarray
-    validation: np.ndarray
     may_be_missing: tuple[str, ...]
     seed: int
 
-    def take(self, rows: np.ndarray, columns: Any = slice(None)) -> pd.DataFrame:
+    def take(self, rows: np.ndarray, columns: np.ndarray) -> pd.DataFrame:
         """Return these rows, which must be in ascending order."""
         first, rest = len(self.parts[0]), self.parts[-1]
         pieces = [
@@ -47,20 +49,15 @@ class Rows:
         frame.attrs = self.parts[0].attrs
         return frame
 
-    def encode(self, rows: np.ndarray, columns: Any = slice(None)) -> tuple[TableEncoder, np.ndarray]:
+    def encode(self, rows: np.ndarray, columns: np.ndarray) -> tuple[TableEncoder, np.ndarray]:
         return fit_encoder(self.take(rows, columns), self.labels[rows], self.seed, self.may_be_missing)
 
-    def check_split(self, training: np.ndarray, validation: np.ndarray, remedy: str) -> None:
-        for name, rows in (("training", training), ("validation", validation)):
-            if len(np.unique(self.labels[rows])) < 2:
+    def split(self, held_out: np.ndarray, remedy: str) -> Split:
+        for name, labels in (("training", self.labels[~held_out]), ("validation", self.labels[held_out])):
+            if labels.all() or not labels.any():
                 rare = min(self.labels.sum(), (~self.labels).sum())
                 raise QsiftError(
-                    f"y: with {rare} row(s) of the rarer class in {len(self.labels)} samples, the {name} rows "
-                    f"of a split would not hold both classes. {remedy}"
+                    f"y: the {name} rows of a split would not hold both classes: the rarer has {rare} of "
+                    f"{len(self.labels)} samples, and duplicates and groups stay together. {remedy}"
                 )
-
-    def cross_validation(self, folds: int, groups: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """Yield training and validation positions, stratified, with each group in one fold."""
-        fold = (places(self.labels, groups, np.random.default_rng([self.seed, 1])) * folds).astype(int)
-        for number in range(folds):
-            yield np.flatnonzero(fold != number), np.flatnonzero(fold == number)
+        return Split(np.flatnonzero(~held_out), np.flatnonzero(held_out))

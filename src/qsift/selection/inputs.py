@@ -1,20 +1,32 @@
-"""Checks on the selector's data and column arguments."""
+"""Checks on what the selector is given."""
 
+import warnings
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.utils import check_array, check_consistent_length, column_or_1d
+from sklearn.utils import check_array, check_consistent_length, check_random_state, column_or_1d
 from sklearn.utils.validation import validate_data
 
-from qsift.data.names import locate, unique_names
+from qsift.data.columns import type_columns
+from qsift.data.names import locate, quote, unique_names
+from qsift.data.screening import identifier_reason
 from qsift.data.split import _join as join_groups
 from qsift.data.split import duplicate_groups
-from qsift.errors import QsiftError
-from qsift.kernels.arguments import two_classes
-from qsift.selection.folds import Rows, places
+from qsift.data.values import Conventions
+from qsift.errors import QsiftError, did_you_mean
+from qsift.kernels.arguments import check_number, two_classes
+from qsift.selection.candidates import Space
+from qsift.selection.folds import Rows, Split, places
+from qsift.selection.kpis import KPIS
+from qsift.selection.sampling import UNDERSAMPLING
+
+#: ``folds="auto"`` cross-validates unless the validation rows hold enough of the rarer class to rank on.
+_FOLDS, _ENOUGH = 4, 500
 
 
 def as_frame(estimator: Any, X: Any, reset: bool) -> pd.DataFrame:
@@ -38,7 +50,29 @@ def _labels(y: Any, frame: pd.DataFrame) -> np.ndarray:
     return y
 
 
-def row_groups(parts: Sequence[pd.DataFrame], groups: Any) -> np.ndarray:
+def _identifiers(frame: pd.DataFrame, forced: set[int]) -> list[int]:
+    found = [
+        position
+        for position, (name, column) in enumerate(frame.items())
+        if position not in forced and identifier_reason(name, _typed(column))
+    ]
+    if found:
+        warnings.warn(
+            f"Left out as row numbers or identifiers: {', '.join(map(quote, frame.columns[found]))}. "
+            "Set drop_identifiers=False to search them too.",
+            stacklevel=5,
+        )
+    return found
+
+
+def _typed(column: pd.Series) -> pd.Series:
+    if column.dtype.kind in "fiu" and isinstance(column.dtype, np.dtype):
+        return column
+    frame = column.to_frame()
+    return type_columns(frame, Conventions.of(frame), [], "read_table's ")[0].iloc[:, 0]
+
+
+def _groups(parts: Sequence[pd.DataFrame], groups: Any) -> np.ndarray:
     """Return a number for each row that it shares with its duplicates and with the rest of its group."""
     duplicates = duplicate_groups(pd.concat(parts, ignore_index=True))
     if groups is None:
@@ -51,43 +85,81 @@ def row_groups(parts: Sequence[pd.DataFrame], groups: Any) -> np.ndarray:
     return join_groups(duplicates, pd.factorize(np.asarray(groups), use_na_sentinel=False)[0])
 
 
-def gather_rows(
-    estimator: Any,
-    X: Any,
-    y: Any,
-    X_val: Any,
-    y_val: Any,
-    groups: Any,
-    may_be_missing: Iterable[str] | None,
-    seed: int,
-) -> Rows:
-    """Check the data, and set validation rows aside if the caller has not."""
-    parts = [as_frame(estimator, X, reset=True)]
+@dataclass(frozen=True, eq=False)
+class Inputs:
+    """What a search may use. ``holdout`` serves the final model, and ``splits`` the search."""
+
+    rows: Rows
+    holdout: Split
+    splits: list[Split]
+    space: Space
+    identifiers: list[int]
+
+
+def gather(
+    selector: Any, X: Any, y: Any, X_val: Any, y_val: Any, groups: Any, may_be_missing: Iterable[str] | None
+) -> Inputs:
+    """Check the data, decide which columns are searched, and divide the rows."""
+    parts = [as_frame(selector, X, reset=True)]
     labels = [_labels(y, parts[0])]
     if (X_val is None) != (y_val is None):
         raise QsiftError("X_val and y_val: only one was given. Give both or neither.")
     if X_val is not None:
-        parts.append(as_frame(estimator, X_val, reset=False))
+        parts.append(as_frame(selector, X_val, reset=False))
         labels.append(_labels(y_val, parts[1]))
     classes, positive = two_classes(np.concatenate(labels))
-    held_out = np.arange(len(positive)) >= len(parts[0])
-    if X_val is None:
-        held_out = (
-            places(positive, row_groups(parts, groups), np.random.default_rng([seed, 0])) < estimator.validation_size
-        )
+
+    names = list(parts[0].columns)
+    forced = column_positions("include", selector.include, names)
+    excluded = column_positions("exclude", selector.exclude, names)
+    if forced & excluded:
+        raise QsiftError(f"include: {quote(names[min(forced & excluded)])} is excluded too. Name it in only one.")
+    screened = selector.drop_identifiers and isinstance(X, pd.DataFrame)
+    identifiers = _identifiers(parts[0], forced | excluded) if screened else []
+    features = sorted(set(range(len(names))) - set(identifiers))
+    free = tuple(sorted(set(features) - forced - excluded))
+    space = Space(tuple(sorted(forced)), free, selector.start_size, selector.max_features, selector.beam_width)
+
     gaps = {name for part in parts for name, column in part.items() if column.hasnans}
     gaps |= set(() if may_be_missing is None else may_be_missing)
-    rows = Rows(
-        tuple(parts),
-        positive,
-        classes,
-        np.flatnonzero(~held_out),
-        np.flatnonzero(held_out),
-        tuple(sorted(gaps)),
-        seed,
-    )
-    rows.check_split(rows.training, rows.validation, "Give more of them, or another validation_size.")
-    return rows
+    seed = int(check_random_state(selector.random_state).randint(2**31))
+    rows = Rows(tuple(parts), positive, classes, tuple(sorted(gaps)), seed)
+    held_out = np.arange(len(positive)) >= len(parts[0])
+    folds = selector.folds
+    if folds == "auto":
+        validated = positive[held_out] if X_val is not None else positive
+        rare = min(validated.sum(), (~validated).sum()) * (1 if X_val is not None else selector.validation_size)
+        folds = _FOLDS if rare < _ENOUGH and selector.evaluator is None else 1
+    if X_val is None or folds > 1:
+        groups = _groups([part.iloc[:, features] for part in parts], groups)
+        place = places(positive, groups, np.random.default_rng([seed, 0]))
+        held_out = place < selector.validation_size if X_val is None else held_out
+    splits = [holdout := rows.split(held_out, "Give more such rows, or hold out another share.")]
+    if folds > 1:
+        fold = (place * folds).astype(int)
+        with suppress(*[QsiftError] * (selector.folds == "auto")):  # Too few rows for folds: hold out.
+            splits = [rows.split(fold == number, "Use fewer folds.") for number in range(folds)]
+    return Inputs(rows, holdout, splits, space, identifiers)
+
+
+def check_arguments(selector: Any, prevalence: float | None) -> None:
+    if selector.scoring not in KPIS:
+        hint = did_you_mean(str(selector.scoring), KPIS) or f" Use one of {', '.join(KPIS)}."
+        raise QsiftError(f"scoring: {selector.scoring!r} is no KPI.{hint}")
+    if selector.undersampling not in UNDERSAMPLING:
+        raise QsiftError(f"undersampling: {selector.undersampling!r} is unknown. Use {', '.join(UNDERSAMPLING)}.")
+    for name in ("max_features", "start_size", "beam_width", "reps"):
+        check_number(name, getattr(selector, name), whole=True)
+    for name in ("train_rows", "refit_rows", "validation_rows"):
+        check_number(name, getattr(selector, name), whole=True, above=1)
+    for name in ("validation_size", "false_positive_rate"):
+        check_number(name, getattr(selector, name), below=1)
+    for name in ("bandwidth", "C", "folds"):
+        if getattr(selector, name) != "auto":
+            check_number(name, getattr(selector, name), whole=name == "folds")
+    check_number("tolerance", selector.tolerance, above=-np.inf)
+    if prevalence is not None:
+        check_number("prevalence", prevalence, below=1)
 
 
 def column_positions(setting: str, wanted: Any, names: Sequence[str]) -> set[int]:

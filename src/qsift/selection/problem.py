@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -23,6 +23,12 @@ class Fold:
     #: The first ``positives`` rows are of the positive class, and the rest are not.
     validation: np.ndarray
     positives: int
+
+    def spread_out(self, columns: np.ndarray, width: int) -> "Fold":
+        """Move the features to these of ``width`` positions. The others are 0."""
+        train, validation = (np.zeros((len(rows), width), order="F") for rows in (self.train, self.validation))
+        train[:, columns], validation[:, columns] = self.train, self.validation
+        return replace(self, train=train, validation=validation)
 
 
 @dataclass(frozen=True, eq=False)

@@ -38,6 +38,9 @@ class Stage:
             numbers, kpis = numbers[:count], kpis[:count]
         return numbers, kpis
 
+    def unconverged(self) -> int:
+        return sum(int(np.isnan(kpis[:, 0]).sum()) for _, kpis in self.chunks())
+
     def importances(self, kpi: str, features: int) -> np.ndarray:
         """Return the mean KPI of the sets with each feature, less that of the sets without it, else 0."""
         sums, counts, total, scored = np.zeros(features), np.zeros(features), 0.0, 0

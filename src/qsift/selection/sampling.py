@@ -14,10 +14,8 @@ from qsift.selection.problem import Fold
 UNDERSAMPLING = ("hard", "random", "balanced")
 #: The most cells of the training rows that are encoded and drawn from, unless more are trained on.
 _POOL_CELLS = 10_000_000
-import os
-
-HS = float(os.environ.get("HS", 0.4))
-HP = float(os.environ.get("HP", 0.02))
+#: Hard rows make up at most this share of the sample of the common class, and this share of the class.
+_HARD_OF_SAMPLE, _HARD_OF_CLASS = 0.4, 0.02
 
 
 def undersample(labels: np.ndarray, limit: int, rng: np.random.Generator, balanced: bool = False) -> np.ndarray:
@@ -37,7 +35,7 @@ def undersample_hard(X: np.ndarray, labels: np.ndarray, limit: int, rng: np.rand
     kept = undersample(labels, limit, rng)
     rare = labels == (labels.mean() <= 0.5)
     common, drawn = np.flatnonzero(~rare), kept[~rare[kept]]
-    count = int(min(HS * len(drawn), HP * len(common)))
+    count = int(min(_HARD_OF_SAMPLE * len(drawn), _HARD_OF_CLASS * len(common)))
     if len(kept) == len(labels) or len(common) < 5 * rare.sum() or not count:
         return kept
     guide = undersample(labels, 4000, rng)
@@ -62,7 +60,7 @@ class Sampling:
     """How many rows a fold keeps, of which columns, and how its classes are weighted."""
 
     rows: Rows
-    columns: Any
+    columns: np.ndarray
     train_rows: int
     validation_rows: int
     method: str
@@ -71,7 +69,7 @@ class Sampling:
     def training(self, positions: np.ndarray) -> tuple[TableEncoder, np.ndarray, np.ndarray]:
         """Fit an encoder on these rows, and return it with the values and labels of those to fit on."""
         rows, rng = self.rows, np.random.default_rng([self.rows.seed, 2])
-        pool = max(self.train_rows, _POOL_CELLS // len(rows.parts[0].columns[self.columns]))
+        pool = max(self.train_rows, _POOL_CELLS // len(self.columns))
         positions = positions[undersample(rows.labels[positions], pool, rng)]
         encoder, matrix = rows.encode(positions, self.columns)
         kept = draw(matrix, rows.labels[positions], self.train_rows, self.method, rng)
@@ -86,9 +84,9 @@ class Sampling:
         positive = rows.labels[validation]
         held_out = encoder.transform(rows.take(validation, self.columns))[np.argsort(~positive, kind="stable")]
         return Fold(
-            np.asfortranarray(scaling.unit(matrix)),
+            scaling.unit(matrix),
             labels,
             class_weights(self.class_weight, rows.classes, labels),
-            np.asfortranarray(scaling.unit(held_out)),
+            scaling.unit(held_out),
             int(positive.sum()),
         )

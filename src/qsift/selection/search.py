@@ -1,10 +1,12 @@
 """The QFIS search: every set of the start size, then the best addition until the KPI stops improving."""
 
 import time
+from collections.abc import Generator
 from contextlib import closing
 from dataclasses import dataclass
 from functools import cached_property
 from math import ceil
+from typing import cast
 
 import numpy as np
 
@@ -56,18 +58,18 @@ class Search:
         """Seconds for one candidate of each size: measured while that is cheap, and then extrapolated."""
         if self.factory.metered:
             return {}
-        rng, costs, spent = np.random.default_rng(0), {}, 0.0
+        rng = np.random.default_rng(0)
+        costs: dict[int, float] = {}
+        self._evaluator(self.space.start()[np.arange(1)])  # Whatever is compiled on first use is not timed.
         for size, count in zip(self.space.sizes, self.space.counts, strict=True):
-            if size - 1 in costs and costs[size - 1] > 0.05:
+            if costs and costs[size - 1] > 0.05:
                 costs[size] = 3 * costs[size - 1]
                 continue
-            sets = self.space.sample(size, min(512, ceil(count / 100)), rng)
-            sets, done, spent = rng.permutation(sets), 0, 0.0
-            while done < len(sets) and spent < 0.3:
-                started = time.perf_counter()
-                done += len(self._evaluator(sets[done : 2 * done + 1]))
-                spent += time.perf_counter() - started
-            costs[size] = spent / done
+            sets = rng.permutation(self.space.sample(size, min(1024, ceil(count / 50)), rng))
+            done, started = 0, time.perf_counter()
+            while done < len(sets) and (not done or time.perf_counter() - started < 0.3):
+                done += len(self._evaluator(sets[done : 4 * done + 1]))
+            costs[size] = (time.perf_counter() - started) / done
         return costs
 
     def plan(self) -> Plan:
@@ -124,7 +126,7 @@ class Search:
         share = ceil((stage.ledger.count - done) / (4 * self.executor.workers))
         batch = max(1, min(share, int(self.executor.batch_seconds / self._costs.get(size, np.inf))))
         batches = ((run.start, stage.candidates[np.array(run)]) for run in stage.ledger.missing(batch))
-        with closing(results := self.executor.map(self._evaluator, batches)):  # type: ignore[type-var]
+        with closing(cast(Generator, self.executor.map(self._evaluator, batches))) as results:
             for start, kpis in results:
                 stage.ledger.write(start, kpis)
                 done += len(kpis)

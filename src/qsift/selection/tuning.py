@@ -13,7 +13,7 @@ from qsift.selection.kpis import KPIS
 from qsift.selection.problem import Problem
 
 #: Each is in order of preference, from the value that usually does well outwards.
-BANDWIDTHS = (0.7, 0.5, 1.0, 0.35, 1.4)
+BANDWIDTHS = (1.0, 0.7, 1.4, 0.5, 2.0)
 PENALTIES = (3.0, 1.0, 10.0, 0.3)
 
 

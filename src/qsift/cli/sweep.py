@@ -65,7 +65,7 @@ def _run_child(command: str, swept: Sequence[str], place: Place, job: Composed) 
     terminal = Terminal(bars=parent_process() is None)
     entry, started = _entry(job, swept), []
     try:
-        finished = run_tracked(command, job, place, terminal, started.append)
+        finished = run_tracked(command, replace(job, overrides=entry.choices), place, terminal, started.append)
     except Exception as error:
         terminal.say(f"{entry.label}: failed: {one_line(error)}")
         return replace(entry, run_id=next(iter(started), None), error=one_line(error))

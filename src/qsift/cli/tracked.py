@@ -26,6 +26,7 @@ from qsift.tracking.models import load_model, log_model, pinned_uri
 from qsift.tracking.registry import register
 from qsift.tracking.runs import Place, Run, start_run
 from qsift.tracking.store import is_server
+from qsift.tracking.ui import runs_page
 
 UNSAVED = Path("qsift-unsaved")
 
@@ -72,7 +73,8 @@ def run_tracked(
         monitor = _RunMonitor(terminal, run)
         with closing(terminal), _staging(run.id) as folder:
             outcome = _fit(config, dataset, monitor, folder)
-            (folder / "metrics.json").write_text(json.dumps(outcome.metrics, indent=2) + "\n")
+            repeatable = {key: value for key, value in outcome.metrics.items() if key != "fit_seconds"}
+            (folder / "metrics.json").write_text(json.dumps(repeatable, indent=2) + "\n")
             summary = {"Data": describe(dataset)} | outcome.summary
             run.tag(monitor.tags | outcome.tags | {"mlflow.note.content": _note(summary)})
             run.log_files(folder, but=MODEL_FOLDER)
@@ -99,16 +101,19 @@ def run_name(command: str, config: RunConfig, overrides: Mapping[str, str]) -> s
     """Name a run after its job, its data and the overrides that change its result."""
     silent = ("tracking.", "register", "alias", "promote", "output", "compute.", "dataset.path")
     shown = {key: value for key, value in overrides.items() if key != "dataset" and not key.startswith(silent)}
-    return " ".join(
-        [command, config.dataset.name, *(f"{key.rpartition('.')[2]}={value}" for key, value in shown.items())]
-    )
+    return " ".join([command, config.dataset.name, *(f"{_short(key)}={value}" for key, value in shown.items())])
 
 
 def whereabouts(run: Run) -> dict[str, str]:
     """Return the summary rows that say how to find a run."""
     server = is_server(run.client.tracking_uri)
-    ui = "open the tracking server in a browser" if server else "qsift ui"
+    ui = f"the tracking server's {runs_page(run.experiment_id)}" if server else "qsift ui"
     return {"Run": f"{run.id} ({run.name})", "UI": ui}
+
+
+def _short(key: str) -> str:
+    """Drop the group from a key where the rest is clear: ``layers``, but ``split.seed``."""
+    return key.split(".", 1)[-1]
 
 
 def _pinned(settings: dict[str, Any]) -> dict[str, Any]:

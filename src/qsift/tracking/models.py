@@ -20,7 +20,7 @@ from qsift.errors import QsiftError, one_line
 from qsift.models.model import Model
 from qsift.models.storage import read_model
 from qsift.tracking.runs import Run
-from qsift.tracking.store import store_uri
+from qsift.tracking.store import require_store, store_uri
 
 _SCORING_PACKAGES = ("", "autoencoder", "data", "kernels", "models")
 _REQUIREMENTS = ("mlflow", "numpy", "pandas", "pyarrow")
@@ -33,9 +33,8 @@ def load_model(uri: str | os.PathLike[str]) -> Model:
     uri = os.fspath(uri)
     if ":/" not in uri:
         raise QsiftError(f'model: no folder "{uri}". For a registered model, write models:/NAME@ALIAS.')
-    store = store_uri()
-    if uri.startswith(("models:", "runs:")) and store.startswith("sqlite:///") and not Path(store[10:]).exists():
-        raise QsiftError(f"model: there is no store at {store}. Go to its folder, or set MLFLOW_TRACKING_URI.")
+    if uri.startswith(("models:", "runs:")):
+        require_store(store_uri(), "model")
     with tempfile.TemporaryDirectory() as folder:
         try:
             return _read(Path(mlflow.artifacts.download_artifacts(uri, dst_path=folder)))
@@ -49,6 +48,7 @@ def pinned_uri(uri: str) -> str:
         return f"runs:/{uri}/model"
     if moving := re.fullmatch(r"models:/([^/@]+)(?:@(.+)|/latest)", uri):
         name, alias = moving.groups()
+        require_store(store_uri(), "model")
         try:
             found = mlflow.MlflowClient().get_model_version_by_alias(name, alias or "latest")
         except MlflowException as error:

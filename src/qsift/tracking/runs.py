@@ -20,6 +20,7 @@ from qsift.data.dataset import Dataset
 from qsift.errors import QsiftError, one_line
 from qsift.tracking.provenance import code_tags, library_versions
 from qsift.tracking.store import connect, experiment_id
+from qsift.tracking.ui import add_view
 from qsift.tracking.watchdog import watched
 
 _SEND_SECONDS = 1.0
@@ -146,11 +147,7 @@ def _create(client: MlflowClient, place: Place, config: TrackingConfig, name: st
         else:
             experiment = experiment_id(client, config.experiment)
         info = client.create_run(experiment, tags=tags).info
-
-    # Without this tag the UI opens the experiment on its pages for language-model traces.
-    if "mlflow.experimentKind" not in client.get_experiment(info.experiment_id).tags:
-        with suppress(MlflowException):  # a run may be allowed where changing the experiment is not
-            client.set_experiment_tag(info.experiment_id, "mlflow.experimentKind", "custom_model_development")
+    add_view(client, info.experiment_id)
 
     if config.run_name and not place.parent_id:
         return Run(client, info, config.run_name)

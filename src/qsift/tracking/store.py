@@ -25,6 +25,12 @@ def is_server(uri: str) -> bool:
     return uri.startswith(("http://", "https://", "databricks"))
 
 
+def require_store(uri: str, setting: str) -> None:
+    """Refuse to read from a SQLite store that is not there, which MLflow would create empty."""
+    if uri.startswith(_SQLITE) and not Path(uri.removeprefix(_SQLITE)).exists():
+        raise QsiftError(f"{setting}: there is no store at {uri}. Go to its folder, or set MLFLOW_TRACKING_URI.")
+
+
 def store_lock(uri: str) -> FileLock:
     """Return the lock that this user's processes take to create things in one store."""
     return FileLock(cache_dir("locks") / f"store-{hashlib.sha256(uri.encode()).hexdigest()[:16]}")

@@ -13,3 +13,29 @@ stages:
         - src/qsift/data/processed.py: [FORMAT]
       outs:
         - data/processed/${key}.arrow
+
+  train:
+    cmd: qsift train output=results/train
+    deps: [data/processed/mnist.arrow, conf, src/qsift]
+    metrics:
+      - results/train/metrics.json: {cache: false}
+    outs:
+      - results/train/roc.csv: {cache: false}
+      - results/train/losses.csv: {cache: false}
+
+  select:
+    cmd: qsift select output=results/select
+    deps: [data/processed/creditcard.arrow, conf, src/qsift]
+    metrics:
+      - results/select/metrics.json: {cache: false}
+    outs:
+      - results/select/roc.csv: {cache: false}
+      - results/select/steps.csv: {cache: false}
+
+plots:
+  - ROC on test rows:
+      template: simple
+      x: fpr
+      y: {results/train/roc.csv: tpr, results/select/roc.csv: tpr}
+  - results/train/losses.csv: {title: Loss by epoch, x: epoch, y: [train_loss, val_loss]}
+  - results/select/steps.csv: {title: KPI by set size, x: size, y: val_kpi}

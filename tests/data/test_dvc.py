@@ -1,5 +1,6 @@
 """The project's own pipeline, run by the real DVC in a copy of the checkout."""
 
+import json
 import os
 import shutil
 import subprocess
@@ -73,3 +74,19 @@ def test_a_users_table_becomes_a_stage(checkout, claims, configure):
     stage = ["-n", "claims", "-d", "claims.csv", "-p", "conf/dataset/claims.yaml:", "-o", output]
     dvc("stage", "add", "--run", *stage, "qsift", "prepare", "dataset=claims", f"output={output}")
     assert load_dataset(configure("table", path="claims.csv", label="Fraud")).path == checkout / output
+
+
+def test_repro_runs_both_jobs_and_dvc_shows_their_results(store, checkout):
+    quicker = {"run": {"baselines": False}, "circuit/ring": {"layers": 2}, "selection/default": {"max_features": 3}}
+    for name, changes in quicker.items():
+        path = checkout / "conf" / f"{name}.yaml"
+        path.write_text(yaml.safe_dump(yaml.safe_load(path.read_text()) | changes))
+    dvc("repro")
+    shown = json.loads(dvc("metrics", "show", "--json"))[""]["data"]
+    for run in store.search_runs(["0"]):
+        metrics = shown.pop(f"results/{run.data.tags['job']}/metrics.json")["data"]
+        assert metrics["test_roc_auc"] == run.data.metrics["test_roc_auc"]
+    assert not shown
+    dvc("plots", "show")
+    page = Path("dvc_plots/index.html").read_text()
+    assert all(word in page for word in ("tpr", "val_loss", "val_kpi"))

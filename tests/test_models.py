@@ -1,0 +1,225 @@
+import json
+import os
+import shutil
+import site
+import subprocess
+import sys
+from pathlib import Path
+from urllib.error import HTTPError
+from urllib.request import Request, urlopen
+
+import mlflow
+import numpy as np
+import pandas as pd
+import pytest
+from mlflow.exceptions import MlflowException
+from qibo.backends import NumpyBackend
+from qiskit import qasm2
+from qiskit.quantum_info import Operator
+from sklearn.metrics import roc_auc_score
+
+import qsift
+from qsift.cli.arguments import parse
+from qsift.cli.compose import Composer
+from qsift.cli.tracked import job_config
+from qsift.data.split import split_dataset
+from qsift.data.store import load_dataset
+
+JOBS = ("train", "select")
+RELEASED = sorted((Path(__file__).parent / "released").glob("*/*/model.json"))
+
+
+@pytest.fixture(scope="module", autouse=True)
+def registry(module_store, cli, quick):
+    for job in JOBS:
+        cli(f"{quick[job]} register={job} alias=champion")
+    return module_store
+
+
+@pytest.fixture(scope="module")
+def rows(claims):
+    return pd.read_csv(claims)
+
+
+def folder_of(job):
+    return Path(mlflow.artifacts.download_artifacts(f"models:/{job}@champion"))
+
+
+@pytest.mark.parametrize("job", JOBS)
+def test_a_registered_model_links_to_its_run_and_reproduces_its_test_scores(registry, quick, rows, job):
+    version = registry.get_model_version(job, "1")
+    run = registry.get_run(version.run_id)
+    assert version.tags["dataset_hash"] == run.inputs.dataset_inputs[0].dataset.digest
+    assert float(version.tags["test_roc_auc"]) == run.data.metrics["test_roc_auc"]
+
+    config = job_config(job, Composer(parse(quick[job].split())).jobs()[0].settings)
+    test = rows.iloc[split_dataset(load_dataset(config.dataset), config.dataset.split, 0).test]
+    result = mlflow.pyfunc.load_model(f"models:/{job}/1").predict(test[test.columns[::-1]])
+    assert list(result.columns) == ["score", "is_anomaly"]
+    assert roc_auc_score(test["Fraud"] == "yes", result["score"]) == pytest.approx(run.data.metrics["test_roc_auc"])
+    assert result["is_anomaly"][test["Fraud"] == "yes"].mean() == pytest.approx(run.data.metrics["test_recall"])
+
+
+@pytest.mark.parametrize("job", JOBS)
+def test_missing_and_unusable_values_are_named(rows, job):
+    model = mlflow.pyfunc.load_model(f"models:/{job}@champion")
+    for bad in (rows.drop(columns="hour"), rows.assign(hour=np.nan), rows.assign(hour="noon")):
+        with pytest.raises(MlflowException, match="hour"):
+            model.predict(bad)
+
+
+@pytest.mark.parametrize("job", JOBS)
+def test_a_model_holds_no_pickle_and_no_training_row(rows, job):
+    folder = folder_of(job)
+    assert {path.suffix for path in folder.rglob("*") if path.is_file()} <= {
+        "",
+        ".json",
+        ".npz",
+        ".py",
+        ".pyc",
+        ".txt",
+        ".yaml",
+        ".zip",
+    }
+    assert "tensorflow" not in (folder / "requirements.txt").read_text()
+    example = json.loads((folder / "input_example.json").read_text())
+    assert example["data"][0][example["columns"].index("amount")] not in set(rows["amount"])
+
+
+def test_models_score_where_neither_qsift_nor_its_heavy_libraries_are_installed(rows, claims, tmp_path):
+    absent = (
+        "qsift",
+        "_editable",
+        "tensorflow",
+        "qibo",
+        "qiskit",
+        "numba",
+        "hydra",
+        "omegaconf",
+        "platformdirs",
+    )
+    for path in Path(site.getsitepackages()[0]).iterdir():
+        if not path.name.lower().startswith(absent):
+            (tmp_path / path.name).symlink_to(path)
+    script = f"""
+import mlflow, pandas
+for job in {JOBS}:
+    print(mlflow.pyfunc.load_model(f"models:/{{job}}@champion").predict(pandas.read_csv("{claims}"))["score"].sum())
+import qsift
+assert "qsift.zip" in qsift.__file__
+"""
+    environment = os.environ | {"PYTHONPATH": str(tmp_path)}
+    done = subprocess.run([sys.executable, "-S", "-c", script], env=environment, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    expected = [qsift.load_model(f"models:/{job}@champion").predict(rows)["score"].sum() for job in JOBS]
+    assert list(map(float, done.stdout.split())) == pytest.approx(expected)
+
+
+def test_a_served_model_scores_rows_and_names_bad_ones(rows, loopback_server):
+    def post(url, frame):
+        body = f'{{"dataframe_records": {frame.to_json(orient="records", double_precision=15)}}}'.encode()
+        with urlopen(Request(f"{url}/invocations", body, {"Content-Type": "application/json"})) as answer:
+            return pd.DataFrame(json.load(answer)["predictions"])
+
+    command = "mlflow models serve -m models:/select@champion --env-manager local --port {port}"
+    with loopback_server(command, "/ping") as (_, url):
+        expected = qsift.load_model("models:/select@champion").predict(rows[:5])
+        pd.testing.assert_frame_equal(post(url, rows[:5]), expected)
+        with pytest.raises(HTTPError) as refusal:
+            post(url, rows[:1].assign(hour=None))
+        assert "the value is missing" in refusal.value.read().decode()
+
+
+def test_an_image_model_takes_any_pixel_type_and_predict_reads_arrays(cli):
+    images = np.random.default_rng(0).integers(0, 255, (200, 6, 6), np.uint8)
+    np.save("images.npy", images)
+    cli(
+        "train dataset=images dataset.path=images.npy dataset.size=4 circuit.layers=2 optimizer.epochs=2 register=images"
+    )
+    cli("predict model=models:/images/1 input=images.npy output=images.csv")
+    model = mlflow.pyfunc.load_model("models:/images/1")
+    for form in (images, images.astype(float), images.reshape(200, 36)):
+        np.testing.assert_allclose(model.predict(form)["score"], pd.read_csv("images.csv")["score"])
+
+
+def test_one_call_gives_the_same_circuit_in_three_forms():
+    circuits = qsift.load_model("models:/train@champion").circuits()
+    unitary = Operator(circuits.qibo.unitary(NumpyBackend()))
+    assert Operator(circuits.qiskit).equiv(unitary)
+    assert Operator(qasm2.loads(circuits.qasm)).equiv(unitary)
+    feature_map = qsift.load_model("models:/select@champion")
+    assert feature_map.circuits().qiskit.num_parameters == len(feature_map.columns)
+    assert feature_map.circuits().qasm.startswith("OPENQASM 3")
+
+
+def test_an_alias_moves_only_when_asked_and_on_merit_only_for_better_on_the_same_rows(registry, cli, quick):
+    def holder(line):
+        out = cli(f"{quick['select']} register=merit {line}").out
+        return str(registry.get_model_version_by_alias("merit", "champion").version), out
+
+    on_merit = "alias=champion promote=if_better"
+    weak = "selection.exclude=[amount,hour]"
+    assert holder(f"{on_merit} {weak}")[0] == "1"
+    assert holder("")[0] == "1"
+    version, out = holder(f"{on_merit} seed=1")
+    assert version == "1" and "validated on other rows" in out
+    assert holder(on_merit)[0] == "4"
+    assert holder(f"{on_merit} {weak}")[0] == "4"
+
+
+def test_train_chains_from_a_selection_and_from_angles(registry, cli, quick):
+    selection = registry.get_model_version("select", "1").run_id
+    cli(f"{quick['train']} columns_from={selection} register=chained seed=3")
+    assert qsift.load_model("models:/chained/1").origin == qsift.load_model("models:/select/1").origin
+    leaky = cli(f"{quick['train']} columns_from={selection} dataset.split.seed=3", check=False)
+    assert "has seen this run's test rows" in leaky.err
+    assert qsift.load_model("models:/chained/1").columns == qsift.load_model("models:/select/1").columns
+
+    cli(f"{quick['train']} optimizer=sgd optimizer.lr=1e-12 start_from=models:/train@champion register=warm")
+    warm, source = (qsift.load_model(f"models:/{name}/1").scorer.parameters for name in ("warm", "train"))
+    np.testing.assert_allclose(warm, source, atol=1e-5)
+    assert registry.search_runs(["0"])[0].data.params["cfg.start_from"] == "models:/train/1"
+    refused = cli(f"{quick['train']} circuit.layers=3 start_from=models:/train/1", check=False)
+    assert "circuit.layers=2" in refused.err
+
+
+def test_predict_keeps_order_and_ids_across_chunks(cli, claims, rows, monkeypatch):
+    monkeypatch.setattr("qsift.data.chunks._CHUNK_BYTES", 1)
+    many = pd.concat([pd.read_csv(claims, dtype=str)] * 150, ignore_index=True)
+    many["claim_id"] = [f"{number:07}" for number in range(len(many))]
+    many.to_csv("many.csv", index=False)
+    cli("predict model=models:/train@champion input=many.csv output=many.parquet explain=true")
+    scored = pd.read_parquet("many.parquet")
+    model = qsift.load_model("models:/train@champion")
+    assert list(scored.columns) == ["claim_id", "score", "is_anomaly", "driver"]
+    assert scored["claim_id"].tolist() == many["claim_id"].tolist()
+    np.testing.assert_allclose(scored["score"], np.tile(model.predict(rows)["score"], 150))
+    assert set(scored["driver"]) <= set(model.columns)
+
+
+def test_predict_loses_nothing_when_it_refuses(cli, rows):
+    rows.assign(amount=rows["amount"].mask(rows.index == 700)).to_csv("gap.csv", index=False)
+    Path("earlier.csv").write_text("earlier")
+    before = Path("gap.csv").read_bytes()
+    assert (
+        'column "amount", row 701' in cli("predict model=models:/train/1 input=gap.csv output=earlier.csv", False).err
+    )
+    assert "never overwritten" in cli("predict model=models:/train/1 input=gap.csv output=./gap.csv", False).err
+    assert "cannot load" in cli("predict model=models:/nobody/1 input=gap.csv output=x.csv", False).err
+    assert (Path("earlier.csv").read_text(), Path("gap.csv").read_bytes()) == ("earlier", before)
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("model.json", '{"format_version": 99}', "format version 99.*Upgrade qsift"),
+        ("model.json", '{"format_version": 1', "is damaged"),
+        ("arrays.npz", "PK\x03\x04", "is damaged"),
+        ("arrays.npz", "", "is damaged"),
+    ],
+)
+def test_a_newer_or_damaged_model_is_refused(tmp_path, name, content, message):
+    folder = shutil.copytree(folder_of("select") / "artifacts" / "model", tmp_path / "model")
+    (folder / name).write_text(content)
+    with pytest.raises(qsift.QsiftError, match=message):
+        qsift.load_model(folder)

@@ -31,7 +31,7 @@ _SINES = np.array(list(product((0, 1), repeat=SLOTS)), np.int32)
 class Program:
     """One circuit, compiled. A batch shape compiles on its first use and is then kept."""
 
-    def __init__(self, circuit: GateList, dtype: type = np.float32) -> None:
+    def __init__(self, circuit: GateList, dtype: type[np.floating] = np.float32) -> None:
         blocks = circuit.blocks
         self.dtype, self.size = dtype, 2**circuit.n_qubits
         self._parts = 1 if circuit.is_real else 2

@@ -97,15 +97,19 @@ class GateList:
         steps = list(zip(matrices, self.blocks.sources, self.blocks.signs, strict=True))
         signed = bool((self.blocks.signs < 0).any())
         result = np.empty(states.shape, np.result_type(matrices, states))
-        size = max(1, 2**15 >> self.n_qubits)  # states at a time: they stay in the processor's cache
+        size = 128 if self.n_qubits <= 8 else 32  # states at a time: they stay in the processor's cache
         for start in range(0, len(states), size):
-            psi = np.ascontiguousarray(states[start : start + size].T, result.dtype)
+            psi = np.array(states[start : start + size].T, result.dtype, order="C")
+            spare = np.empty_like(psi)
+            # Stacks of small products keep BLAS on one thread: on a busy machine its threads wait for each other.
+            stack, spare_stack = (a.reshape(matrices.shape[1], -1, a.shape[1]).swapaxes(0, 1) for a in (psi, spare))
             for matrix, sources, signs in reversed(steps) if inverse else steps:
                 if inverse:
-                    psi[sources] = psi * signs[:, None]
-                    psi = (matrix.conj().T @ psi.reshape(len(matrix), -1)).reshape(psi.shape)
+                    spare[sources] = psi * signs[:, None] if signed else psi
+                    np.matmul(matrix.conj().T, spare_stack, out=stack)
                 else:
-                    psi = (matrix @ psi.reshape(len(matrix), -1)).reshape(psi.shape).take(sources, axis=0)
+                    np.matmul(matrix, stack, out=spare_stack)
+                    spare.take(sources, axis=0, out=psi, mode="clip")
                     if signed:
                         psi *= signs[:, None]
             result[start : start + size] = psi.T
@@ -154,7 +158,7 @@ def _compile(circuit: GateList) -> Blocks:
     n = circuit.n_qubits
     width = n if n <= 4 else 3 if n in (5, 6, 9) else 4  # the fewest blocks a layer, then the smallest
     index = np.arange(2**n)
-    plan = []
+    plan: list[tuple[list[int], dict[int, list[tuple[int, int]]], list[Gate]]] = []
     for stage in _stages(circuit.gates):
         busy = sorted({*stage.rotations, *(() if plan else range(width))})  # the first block needs no reordering
         groups = [busy[start : start + width] for start in range(0, len(busy), width)]

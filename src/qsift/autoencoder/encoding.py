@@ -5,6 +5,7 @@ zeros to a power of two. The linear step stands apart so that a scorer can fold 
 """
 
 from dataclasses import dataclass, fields
+from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
@@ -40,8 +41,8 @@ class Encoding:
         return mixed
 
     def blame(self, rows: np.ndarray, parts: np.ndarray) -> np.ndarray:
-        """Turn the parts of a score that fall on each amplitude into a weight for each feature."""
-        return parts[:, : self.n_features]
+        """Turn the parts of a score that fall on each amplitude into each feature's share of it."""
+        return _shares(parts[:, : self.n_features])
 
     def amplitudes(self, rows: np.ndarray) -> np.ndarray:
         """Return unit vectors of length ``width``."""
@@ -60,13 +61,14 @@ class ImageEncoding(Encoding):
 
     With the root, a pixel's brightness is its probability, and faint strokes count. The glow makes a blank or dim
     image differ from a bright one. Sharpening stresses the detail in which images of different kinds differ.
+    It works at an eighth of the side; finer detail, which a circuit has too few angles to learn, is damped.
     """
 
     kind: ClassVar[str] = "image"
     columns: int
     black: float
     glow: float
-    #: The share of each of its two neighbours that a pixel loses, along each axis in turn.
+    #: The share of each of its two neighbours that a pixel loses, along each axis in turn; 0 turns all filtering off.
     sharpness: float
 
     def values(self, rows: np.ndarray) -> np.ndarray:
@@ -76,19 +78,29 @@ class ImageEncoding(Encoding):
         return roots
 
     def mix(self, values: np.ndarray) -> np.ndarray:
-        return self._filter(values, 1)
+        return self._filter(values, [sharpen @ smooth for sharpen, smooth in self._filters])
 
     def decode(self, mixed: np.ndarray) -> np.ndarray:
-        roots = self._filter(mixed, -1) - self.glow
+        """The smoothing stays: undoing it would show little but noise."""
+        roots = self._filter(mixed, [np.linalg.inv(sharpen) for sharpen, _ in self._filters]) - self.glow
         return roots * np.abs(roots) + self.black
 
-    def _filter(self, values: np.ndarray, power: int) -> np.ndarray:
-        down, across = (
-            np.linalg.matrix_power(np.eye(side) - self.sharpness * (np.eye(side, k=1) + np.eye(side, k=-1)), power)
-            for side in (self.n_features // self.columns, self.columns)
-        )
-        images = (values.reshape(-1, self.columns) @ across).reshape(len(values), len(down), self.columns)
-        return (down @ images).reshape(values.shape)
+    @cached_property
+    def _filters(self) -> list[tuple[np.ndarray, np.ndarray]]:
+        """The sharpening and smoothing matrices of each axis. Saved models rely on these formulas."""
+        filters = []
+        for side in (self.n_features // self.columns, self.columns) if self.sharpness else ():
+            apart, step = np.abs(np.subtract.outer(np.arange(side), np.arange(side))), max(1, side // 8)
+            bell = np.exp(-0.5 * (20 * apart / side) ** 2) if step > 1 else np.eye(side)
+            smooth = 0.9 * bell / bell.sum(axis=1, keepdims=True) + 0.1 * np.eye(side)
+            filters.append((np.eye(side) - self.sharpness * (apart == step), smooth))
+        return filters
+
+    def _filter(self, values: np.ndarray, matrices: list[np.ndarray]) -> np.ndarray:
+        if not matrices:
+            return values
+        down, across = matrices
+        return (down @ values.reshape(len(values), len(down), len(across)) @ across.T).reshape(values.shape)
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,8 +108,8 @@ class TableEncoding(Encoding):
     """The row's robust z-scores, clipped, then a constant *reference* and a *distance* amplitude.
 
     Beside the reference, the z-scores keep their size when the row is divided by its length. The distance is
-    gain * (|z| - radius) where that is positive, plus the reference for each doubling of the furthest z-score beyond
-    its column's limit. It exposes rows that lie far out in a direction the autoencoder has learnt to keep.
+    gain * (|z| - radius) where that is positive; it exposes rows far out in a direction that the circuit keeps.
+    Clipping would hide an absurd value, so each doubling of a z-score beyond its column's limit adds ``alarm``.
     """
 
     kind: ClassVar[str] = "table"
@@ -108,6 +120,8 @@ class TableEncoding(Encoding):
     radius: float
     gain: float
     limit: np.ndarray
+    #: The amplitudes that the trained circuit scores highest; zeros until it is trained.
+    alarm: np.ndarray
 
     @property
     def width(self) -> int:
@@ -118,28 +132,39 @@ class TableEncoding(Encoding):
         z = self._z_scores(rows)
         with np.errstate(over="ignore"):
             far = np.flatnonzero(~(np.vecdot(z, z) <= self.limit.min() ** 2))
-        beyond = np.log2((np.abs(z[far]) / self.limit).max(axis=1).clip(1, 2.0**64))
+        beyond = self._doublings(z[far]).max(axis=1, keepdims=True)
         beyond[~np.isfinite(rows[far]).all(axis=1)] = np.nan
         values[:, :-2] = z.clip(-self.clip, self.clip, out=z)
         values[:, -2] = self.reference
         values[:, -1] = self.gain * np.maximum(np.sqrt(np.vecdot(z, z)) - self.radius, 0)
-        values[far, -1] += self.reference * beyond
+        values[far] += beyond * self.alarm
         return values
 
     def decode(self, mixed: np.ndarray) -> np.ndarray:
         return mixed[:, :-2] * self.scale + self.center
 
     def blame(self, rows: np.ndarray, parts: np.ndarray) -> np.ndarray:
-        """What falls on the other amplitudes is shared out by the squares of the unclipped z-scores."""
-        squares = np.square(self._z_scores(rows).clip(-1e100, 1e100)) + 1e-100
+        """The reference's and the distance's parts go by the z-scores, the alarm's to the columns that raised it."""
+        z = self._z_scores(rows)
+        doublings = self._doublings(z)
         rest = parts[:, self.n_features :].sum(axis=1, keepdims=True)
-        return parts[:, : self.n_features] + rest * squares / squares.sum(axis=1, keepdims=True)
+        usual = parts[:, : self.n_features] + rest * _shares(np.square(z.clip(-self.clip, self.clip)))
+        raised = doublings.max(axis=1, keepdims=True).clip(0, 1)
+        return (1 - raised) * _shares(usual) + raised * _shares(doublings)
+
+    def _doublings(self, z: np.ndarray) -> np.ndarray:
+        return np.log2((np.abs(z) / self.limit).clip(1, 2.0**64))
 
     def _z_scores(self, rows: np.ndarray) -> np.ndarray:
         with np.errstate(over="ignore"):
             z = np.subtract(rows, self.center, order="C")
             z *= 1 / self.scale
         return z
+
+
+def _shares(weights: np.ndarray) -> np.ndarray:
+    weights = weights + 1e-300  # a row of zeros is shared equally
+    return weights / weights.sum(axis=1, keepdims=True)
 
 
 def encoding_from_state(state: dict[str, Any]) -> Encoding:

@@ -14,8 +14,8 @@ from qsift.autoencoder import export
 from qsift.autoencoder.arguments import check_arguments
 from qsift.autoencoder.circuit import GateList
 from qsift.autoencoder.encoding import Encoding
-from qsift.autoencoder.fitting import default_trash_qubits, fit_encoding
-from qsift.autoencoder.moments import amplitude_parts, loss_floor, principal_states
+from qsift.autoencoder.fitting import aim_alarm, default_trash_qubits, fit_encoding
+from qsift.autoencoder.moments import amplitude_parts, loss_floor, principal_states, watched_states
 from qsift.autoencoder.optimizers import Descent, Lbfgs
 from qsift.autoencoder.scorer import AutoencoderScorer
 from qsift.autoencoder.threshold import threshold_at
@@ -144,13 +144,12 @@ class QuantumAutoencoder(OutlierMixin, BaseEstimator):
         if initial is not None:
             circuit.check_angles(initial, "initial_parameters")
 
-        principal, watched = principal_states(train, encoding), principal_states(validation, encoding)
+        principal = principal_states(train, encoding)
+        watched = watched_states(principal), watched_states(principal_states(validation, encoding))
         optimizer = self._optimizer(train, encoding, principal)
-        training = Training(
-            circuit, optimizer, principal, watched, self.patience, self.restarts, self.keep_best, callback
-        )
+        training = Training(circuit, optimizer, *watched, self.patience, self.restarts, self.keep_best, callback)
         kept = training.run(initial, rng)
-        self._adopt(circuit, kept.parameters, encoding)
+        self._adopt(circuit, kept.parameters, aim_alarm(encoding, circuit, kept.parameters))
         self.history_, self.best_epoch_ = training.history, kept.epoch
         self.loss_floor_ = loss_floor(circuit, principal)
         self.threshold_ = threshold_at(self.scorer_.scores(validation), self.false_positive_rate)

@@ -1,10 +1,11 @@
 """Learn an encoding from normal training rows. The constants were chosen on validation rows."""
 
+from dataclasses import replace
 from math import isqrt
 
 import numpy as np
 
-from qsift.autoencoder.circuit import MAX_QUBITS
+from qsift.autoencoder.circuit import MAX_QUBITS, GateList
 from qsift.autoencoder.encoding import Encoding, ImageEncoding, TableEncoding
 from qsift.errors import QsiftError
 
@@ -39,6 +40,18 @@ def fit_encoding(
     return _fit_table(rows, sample, trash_qubits)
 
 
+def aim_alarm(encoding: Encoding, circuit: GateList, angles: np.ndarray) -> Encoding:
+    """Point a table's alarm at the amplitudes that the trained circuit scores highest, found by power iteration."""
+    if not isinstance(encoding, TableEncoding):
+        return encoding
+    used = np.arange(2**circuit.n_qubits) < encoding.width
+    state = used * np.cos(np.arange(len(used)))[None]
+    for _ in range(12):
+        state = circuit.apply(angles, circuit.apply(angles, state) * circuit.trash_observable**4, inverse=True)
+        state = used * state.real / np.linalg.norm(used * state.real)
+    return replace(encoding, alarm=encoding.reference * state[0, used])
+
+
 def _check_width(n_features: int, width: int) -> None:
     if width > 2**MAX_QUBITS:
         raise QsiftError(
@@ -50,12 +63,15 @@ def _check_width(n_features: int, width: int) -> None:
 def _grid_columns(sample: np.ndarray) -> int | None:
     """Return the width of the images that these rows are, or None if they look like none.
 
-    In an image w pixels wide, a value follows the next one and the one w further on more than it does the one w / 2
-    further on. In a table, a time series or a spectrum it does not.
+    Pixels share one scale. And in an image w pixels wide, a value follows the next one and the one w further on more
+    than it does the one w / 2 further on; in a table, a time series or a spectrum it does not.
     """
     n_features = sample.shape[1]
     widths = [width for width in range(4, n_features // 4 + 1) if n_features % width == 0]
     if not widths or len(sample) * n_features < 400:
+        return None
+    spans = np.ptp(sample, axis=0)
+    if 3 * np.count_nonzero(spans > 0.1 * np.ptp(sample)) <= np.count_nonzero(spans):
         return None
     z = sample[:2000] - sample[0]
     z /= np.abs(z).max(axis=0).clip(1e-300)
@@ -64,20 +80,21 @@ def _grid_columns(sample: np.ndarray) -> int | None:
     varied = max(1, np.count_nonzero(z.any(axis=0)))
     lags = {1, *widths, *(width // 2 for width in widths)}
     correlation = {lag: np.einsum("ij,ij->", z[:, lag:], z[:, :-lag]) / varied for lag in lags}
-    grids = [w for w in widths if min(correlation[1], correlation[w]) > max(correlation[w // 2], 0.1) + 0.1]
+    grids = [w for w in widths if min(correlation[1] - 0.07, correlation[w] - 0.15) > max(correlation[w // 2], 0)]
     return max(grids, key=correlation.__getitem__, default=None)
 
 
 def _fit_image(sample: np.ndarray, columns: int) -> ImageEncoding:
     black, white = np.quantile(sample, [0.001, 0.999], method="nearest").tolist()
     contrast = white - black or float(np.ptp(sample)) or 1.0
-    return ImageEncoding(sample.shape[1], columns, black, glow=0.15 * contrast**0.5, sharpness=0.25)
+    sharpness = 0.25 if min(columns, sample.shape[1] // columns) >= 4 else 0.0
+    return ImageEncoding(sample.shape[1], columns, black, 0.15 * contrast**0.5, sharpness)
 
 
 def _fit_table(rows: np.ndarray, sample: np.ndarray, trash_qubits: int | None) -> TableEncoding:
     count, n_features = sample.shape
     clip, reference = 5.0, 1.5 * n_features**0.5
-    ordered, trim = np.sort(sample, axis=0), max(count // 100, count >= 10)
+    ordered, trim = np.sort(sample, axis=0), max(count // 100, int(count >= 10))
     median = (ordered[(count - 1) // 2] + ordered[count // 2]) / 2
     # The mean absolute deviation without the outer 1%: unlike the interquartile range, it suits binary columns too.
     scale = np.abs(sample.clip(ordered[trim], ordered[-1 - trim]) - median).mean(axis=0) * (np.pi / 2) ** 0.5
@@ -95,8 +112,8 @@ def _fit_table(rows: np.ndarray, sample: np.ndarray, trash_qubits: int | None) -
     # The distance gets half the weight of the weakest direction that is kept, so that it is never kept itself.
     n_qubits = Encoding(n_features + 2).n_qubits
     kept = 2 ** max(0, n_qubits - (trash_qubits or default_trash_qubits(n_qubits))) - 1
-    part = z[: max(256, 2**22 // n_features**2 * 64)]
+    part = z if n_features <= 512 else z[:512]
     gram = part.T @ part if len(part) > n_features else part @ part.T
     variances = np.linalg.eigvalsh(gram / len(part))[::-1].clip(0)
     gain = float(np.sqrt(variances[np.clip(kept - 1, 0, len(variances) - 1)] / 2 / excess))
-    return TableEncoding(n_features, median, scale, clip, reference, radius, gain, limit)
+    return TableEncoding(n_features, median, scale, clip, reference, radius, gain, limit, np.zeros(n_features + 2))

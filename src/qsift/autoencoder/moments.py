@@ -29,6 +29,18 @@ def principal_states(rows: np.ndarray, encoding: Encoding) -> np.ndarray:
     return np.pad(factor[::-1] / np.sqrt(len(rows)), [(0, 0), (0, 2**encoding.n_qubits - encoding.width)])
 
 
+def watched_states(principal: np.ndarray) -> np.ndarray:
+    """Return the states that each epoch's loss is measured on: up to 10 qubits, all of them.
+
+    Beyond, that would cost more than training. The weaker states are then summed with random signs into 64, which
+    leaves the loss unbiased and within about 1%.
+    """
+    if principal.shape[1] <= 2**10 or len(principal) <= 192:
+        return principal
+    signs = np.random.default_rng(0).choice([-1, 1], (64, len(principal) - 128)) / 8
+    return np.vstack([principal[:128], signs @ principal[128:]])
+
+
 def loss_floor(circuit: GateList, principal: np.ndarray) -> float:
     """Return the lowest mean loss of any unitary: the largest eigenvalues of rho on the lowest of H."""
     return float(np.square(principal).sum(axis=1) @ np.sort(circuit.trash_observable)[: len(principal)])

@@ -73,14 +73,13 @@ class AutoencoderScorer:
         shares = np.empty(rows.shape)
         for part in self._parts(len(rows)):
             residuals = self.filtered(self.states(rows[part]), np.sqrt(self.circuit.trash_observable))
-            weights = self.encoding.blame(rows[part], np.square(np.abs(residuals))) + 1e-300
-            shares[part] = weights / weights.sum(axis=1, keepdims=True)
+            shares[part] = self.encoding.blame(rows[part], np.square(np.abs(residuals)))
         return shares
 
     def filtered(self, states: np.ndarray, diagonal: np.ndarray) -> np.ndarray:
         """Return U^dagger diag(diagonal) U applied to each state."""
-        if self.n_qubits <= _MATRIX_QUBITS:
-            return ((states[:, : self.encoding.width] @ self._columns) * diagonal) @ self._unitary.conj().T
+        if self.n_qubits <= _MATRIX_QUBITS and len(states) >= 2**self.n_qubits / 4:
+            return (((states @ self._unitary) * diagonal).conj() @ self._unitary.T).conj()
         encoded = self.circuit.apply(self.parameters, states)
         return self.circuit.apply(self.parameters, encoded * diagonal, inverse=True)
 
@@ -108,14 +107,11 @@ class AutoencoderScorer:
         """U transposed: row i is U |i>."""
         return self.circuit.apply(self.parameters, np.eye(2**self.n_qubits))
 
-    @property
-    def _columns(self) -> np.ndarray:
-        return self._unitary[: self.encoding.width]
-
     @cached_property
     def _quadratic_form(self) -> tuple[np.ndarray, np.ndarray]:
         """Diagonalise Re(U^dagger H U), so that one product gives both a row's score and its length."""
-        matrix = ((self._columns.conj() * self.circuit.trash_observable) @ self._columns.T).real
+        columns = self._unitary[: self.encoding.width]
+        matrix = ((columns.conj() * self.circuit.trash_observable) @ columns.T).real
         levels, axes = np.linalg.eigh(matrix)
         weights = np.stack([levels.clip(0, self.trash_qubits), np.ones(len(levels))])
         return self.encoding.mix(np.eye(len(levels))) @ axes, weights

@@ -1,0 +1,111 @@
+"""Time the autoencoder's training beside TensorCircuit-NG on JAX, and its scaling and scoring.
+
+python benchmarks/autoencoder_speed.py tutorial --peer-python PYTHON [--qubits 8] [--layers unrolled]
+python benchmarks/autoencoder_speed.py rows | scoring
+
+PYTHON has tensorcircuit-ng, jax and optax. Both sides run in fresh processes, take the same states and first
+angles, and are timed from the end of their imports. At 6 qubits the states are the tutorial's 4,000 zeros, for its
+14 epochs; wider runs take 400 zeros at a larger size for 4 epochs.
+"""
+
+import argparse
+import json
+import subprocess
+import sys
+import tempfile
+import time
+import timeit
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from qsift import QuantumAutoencoder
+from qsift.autoencoder.ansatz import gate_list
+from qsift.autoencoder.backprop import compiled
+from qsift.autoencoder.optimizers import Descent
+from qsift.data.images import ImageEncoder
+from qsift.files import PROJECT_ROOT
+
+DECAY = (1.0, 0.5, 0.2, 0.1, 0.025, 0.0125, 0.0025)
+
+
+def zeros(side: int, antialias: bool = True) -> np.ndarray:
+    with np.load(PROJECT_ROOT / "data/raw/mnist.npz") as mnist:
+        images = mnist["x_train"][mnist["y_train"] == 0]
+    return ImageEncoder((side, side), (28, 28), antialias).transform(images)
+
+
+def tutorial(peer_python: str, n: int, layers: str) -> None:
+    rows, epochs = (4000, 14) if n == 6 else (400, 4)
+    states = zeros(2 ** (n // 2), antialias=False)[:rows]
+    states /= np.linalg.norm(states, axis=1, keepdims=True)
+    angles = np.random.default_rng(0).normal(size=(6 * n + 3) * 3)
+    rates = [0.4 * DECAY[epoch * len(DECAY) // epochs] for epoch in range(epochs)]
+
+    model = QuantumAutoencoder(
+        layers=6, trash_qubits=3, encoding="amplitude", initial_parameters=angles, keep_best=False
+    )
+    model.set_params(
+        optimizer="adam", epochs=epochs, batch_size=20, shuffle=False, lr=0.4, schedule="piecewise", decay=DECAY
+    )
+    ends = [time.perf_counter()]
+    model.fit(states, X_val=states[:20], callback=lambda _: ends.append(time.perf_counter()))
+    total, steps = time.perf_counter() - ends[0], rows // 20
+
+    program = compiled(model.scorer_.circuit)
+    descent = Descent(states.astype(np.float32), True, 15, 20, False, 0.01, "constant", DECAY)
+    ends = []
+    descent.run(program, angles, np.random.default_rng(0), lambda _: not ends.append(time.perf_counter()))
+    step = float(np.median(np.diff(ends))) / steps
+
+    with tempfile.TemporaryDirectory() as folder:
+        problem = Path(folder) / "problem.npz"
+        np.savez(problem, shape=[n, 6, 3], states=states, angles=angles, rates=rates)
+        command = [peer_python, Path(__file__).with_name("autoencoder_peer.py"), problem, layers]
+        peer = json.loads(subprocess.run(command, check=True, capture_output=True).stdout.splitlines()[-1])
+    peer_loss = gate_list("ring", n, 6, 3).losses(np.array(peer["angles"]), states).mean()
+    print(f"{n} qubits, {epochs * steps:,} steps, peer's layers {layers}")
+    print(f"  with compiling: {total:.2f} s against {peer['total']:.2f} s, {peer['total'] / total:.1f}x")
+    print(f"  one warm step: {step * 1e3:.3f} ms against {peer['step'] * 1e3:.3f} ms, {peer['step'] / step:.1f}x")
+    print(f"  final loss: {model.history_[-1].train_loss:.4f} against {peer_loss:.4f}")
+
+
+def best(run: object, repeat: int = 5) -> float:
+    return min(timeit.repeat(run, number=1, repeat=repeat))
+
+
+def rows() -> None:
+    rng = np.random.default_rng(0)
+    images = zeros(8)
+    table = rng.standard_t(4, size=(200_000, 29)) @ (np.eye(29) + 0.2 * rng.normal(size=(29, 29)))
+    for name, many in (("images", images[rng.integers(len(images), size=50_000)]), ("table", table)):
+        model = QuantumAutoencoder(random_state=0)
+        small, large = (best(partial(model.fit, X), 3) for X in (many[: len(many) // 10], many))
+        print(f"{name}: {len(many) // 10:,} rows {small:.2f} s, {len(many):,} rows {large:.2f} s, {large / small:.2f}x")
+
+
+def scoring() -> None:
+    rng = np.random.default_rng(0)
+    images = zeros(8)
+    X, matrix = images[rng.integers(len(images), size=1_000_000)], rng.normal(size=(64, 64))
+    table = rng.normal(size=X.shape)
+    product = best(lambda: X @ matrix)
+    print(f"One NumPy product: {product:.3f} s")
+    for encoding, data in (("image", X), ("amplitude", X), ("table", table)):
+        model = QuantumAutoencoder(encoding=encoding, epochs=1, random_state=0).fit(data[:5000])
+        seconds = best(partial(model.score_samples, data))
+        print(f"{encoding}: {seconds:.3f} s, {seconds / product:.2f}x")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("what", choices=["tutorial", "rows", "scoring"])
+    parser.add_argument("--peer-python", default=sys.executable)
+    parser.add_argument("--qubits", type=int, choices=[6, 8, 10, 12], default=6)
+    parser.add_argument("--layers", choices=["scanned", "unrolled"], default="scanned")
+    options = parser.parse_args()
+    if options.what == "tutorial":
+        tutorial(options.peer_python, options.qubits, options.layers)
+    else:
+        {"rows": rows, "scoring": scoring}[options.what]()

@@ -59,6 +59,20 @@ class Patch:
 
         return AerSimulator.from_backend(_Description(self.target), method="density_matrix")
 
+    def noise_warning(self, circuit: QuantumCircuit) -> str | None:
+        """Return a line for the user if hardly any shot of a transpiled circuit gets through without a gate error."""
+        clean = 1.0
+        for gate in circuit.data:
+            if gate.name in self.target:
+                qubits = tuple(circuit.find_bit(qubit).index for qubit in gate.qubits)
+                clean *= 1 - (getattr(self.target[gate.name][qubits], "error", None) or 0)
+        if clean >= 0.1:
+            return None
+        return (
+            f"WARNING: only {clean:.1%} of shots escape every gate error, so the scores are mostly noise. Train with "
+            "experiment=hardware, select fewer features, or name a better device."
+        )
+
     def seconds(self, circuit: QuantumCircuit) -> float:
         """Return how long one shot of a transpiled circuit lasts, by the calibrated gate times."""
         clocks = [0.0] * len(self.qubits)

@@ -32,10 +32,20 @@ class Noise:
     """The gate and readout errors that ``AerSimulator.from_backend`` derives from a calibration."""
 
     def __init__(self, target: Target) -> None:
+        from qiskit_aer import AerSimulator
         from qiskit_aer.noise.device import basic_device_gate_errors, basic_device_readout_errors
 
-        self._errors = {(name, tuple(on)): error for name, on, error in basic_device_gate_errors(target=target)}
-        self._matrices: dict[tuple[str, tuple[int, ...]], np.ndarray] = {}
+        errors = {(name, tuple(on)): error for name, on, error in basic_device_gate_errors(target=target)}
+        circuits = {}
+        for name in set(target) - {"rz", "measure", "delay"}:
+            for on in target[name]:
+                circuits[name, on] = circuit = QuantumCircuit(len(on))
+                circuit.append(target.operation_from_name(name), circuit.qubits)
+                if (name, on) in errors:
+                    circuit.append(errors[name, on].to_instruction(), circuit.qubits)
+                circuit.save_superop()
+        result = AerSimulator(method="superop").run(list(circuits.values())).result()
+        self._matrices = {key: PTM(result.data(at)["superop"]).data.real for at, key in enumerate(circuits)}
         #: For each qubit, the probability of reading the row when the state is the column.
         self.readout = [np.eye(2)] * target.num_qubits
         for (qubit,), error in basic_device_readout_errors(target=target):
@@ -46,11 +56,7 @@ class Noise:
         if gate.name == "rz":
             cos, sin = np.cos(float(gate.params[0])), np.sin(float(gate.params[0]))
             return np.array([[1, 0, 0, 0], [0, cos, -sin, 0], [0, sin, cos, 0], [0, 0, 0, 1]])
-        if (key := (gate.name, qubits)) not in self._matrices:
-            ideal = PTM(gate.operation).data.real
-            error = self._errors.get(key)
-            self._matrices[key] = ideal if error is None else PTM(error.to_quantumchannel()).data.real @ ideal
-        return self._matrices[key]
+        return self._matrices[gate.name, qubits]
 
     def all_zeros(self) -> np.ndarray:
         """Return the operator whose expectation is the probability of reading 0 on every qubit."""

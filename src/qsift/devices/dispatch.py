@@ -49,6 +49,11 @@ class Dispatcher:
     _group: Any = None
     _backend: Any = None
 
+    def __post_init__(self) -> None:
+        for number, entry in enumerate(self.ledger.entries):
+            if entry.id:
+                self.on_job(number, entry.id)
+
     def check_budget(self, cost: Cost, what: str, remedy: str) -> None:
         """Raise if the cost is more than what is left of the budget."""
         if (total := self.sent.seconds + cost.seconds) > self.budget:
@@ -60,11 +65,9 @@ class Dispatcher:
     def run(self, tasks: Sequence[Task], remedy: str, *, announce: bool = True, last: bool = True) -> list[np.ndarray]:
         """Return each task's numbers. Unless more work follows at once, ``last`` closes the batch or session."""
         by_key = {task.key: task for task in tasks}
-        for number, entry in enumerate(self.ledger.entries):
+        for entry in self.ledger.entries:
             if entry.task in by_key and entry.status in ("sending", "sent"):
                 self._recover(entry, by_key[entry.task])
-            if entry.task in by_key and entry.id and announce:
-                self.on_job(number, entry.id)
 
         digests = [row_digests(task.values) for task in tasks]
         parts, cost, known = [], Cost(), 0
@@ -152,7 +155,8 @@ class Dispatcher:
                 self.say(f"Job {entry.id} of an earlier attempt no longer exists.")
             entry.status = "failed"
             return self.ledger.save()
-        self._record(entry, found[0])
+        if not entry.id:
+            self._record(entry, found[0])
         self.say(f"Collecting job {entry.id} of an earlier attempt.")
         if reason := self._collect(entry, found[0], task):
             self.say(reason)
@@ -160,13 +164,18 @@ class Dispatcher:
     def _collect(self, entry: Entry, job: Any, task: Task) -> str | None:
         """Wait for a job and store its results. Return why it failed, if it did."""
         reason = None
-        with self._guarded(f"waiting for job {entry.id}"):
-            job.wait_for_final_state(poll_interval=2)
+        with self._guarded(f"waiting for job {entry.id}", f"{_REPEAT} To start afresh, delete {self.ledger.path}"):
+            try:
+                job.wait_for_final_state(poll_interval=2)
+            except KeyboardInterrupt:
+                if self.account:
+                    self.say(f"Jobs that were sent go on, unless you cancel them on IBM's site. {_REPEAT}")
+                raise
             if job.status() == "DONE":
                 try:
-                    values = task.read(job.result())
+                    values = np.empty(0) if (result := job.result()) is None else task.read(result)
                     if values.shape != (len(entry.rows),) or not np.isfinite(values).all():
-                        raise QsiftError("its results are incomplete")
+                        raise QsiftError("its results are incomplete or gone")
                     entry.results = values.tolist()
                 except QsiftError as error:
                     reason = str(error)

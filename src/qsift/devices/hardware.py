@@ -86,9 +86,11 @@ class Hardware:
             )
             for level in levels.values()
         ]
+        if warning := patch.noise_warning(circuit):
+            self.dispatcher.say(warning)
         sums = self.dispatcher.run(tasks, remedy)
         scores = {name: program.observable.constant + total for name, total in zip(levels, sums, strict=True)}
-        return Readings(scores, circuit, patch.qubits)
+        return Readings(scores, circuit, patch.qubits, warning)
 
     def zeros(self, patch: Patch, circuit: QuantumCircuit, digest: str) -> Callable[[np.ndarray], np.ndarray]:
         """Return a function from rows of parameter values to the probability that all the patch's qubits read 0.

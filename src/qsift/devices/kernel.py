@@ -14,7 +14,6 @@ from typing import Any, Protocol, Self
 import numpy as np
 from qiskit import QuantumCircuit
 from qiskit.circuit import ParameterVector
-from qiskit_machine_learning.state_fidelities import ComputeUncompute
 
 from qsift.devices.chips import Patch
 from qsift.devices.density import Evolution, Noise
@@ -27,6 +26,8 @@ from qsift.selection.problem import Fold, Problem
 
 def overlap_circuit(feature_map: FeatureMap, patch: Patch, level: int) -> QuantumCircuit:
     """Return the transpiled circuit. It takes x and then z, and reads the patch's qubit j into bit j."""
+    from qiskit_machine_learning.state_fidelities import ComputeUncompute
+
     circuit = to_qiskit(feature_map)
     first, second = (circuit.assign_parameters(ParameterVector(name, circuit.num_parameters)) for name in "xz")
     first.barrier(label="halfway")

@@ -18,6 +18,7 @@ class Readings:
     #: The circuit as transpiled, and the device's qubits that it ran on (none without a device).
     circuit: QuantumCircuit
     qubits: tuple[int, ...]
+    warning: str | None = None
 
 
 def readout_inverses(ones_from_zero: np.ndarray, ones_from_one: np.ndarray) -> list[np.ndarray]:

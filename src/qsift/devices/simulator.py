@@ -76,7 +76,9 @@ class Simulator:
             for name, values in worth.items():
                 scores[name][rows] = observable.constant + np.tensordot(counts, values, 2) / self.shots
             self.progress(min(at + 256, len(inputs)), len(inputs))
-        return Readings(scores, circuit, patch.qubits if self.chip else ())
+        if self.chip is None:
+            return Readings(scores, circuit, ())
+        return Readings(scores, circuit, patch.qubits, patch.noise_warning(circuit))
 
     def search(self) -> EvaluatorFactory:
         """Return what makes a QFIS search run on this device."""

@@ -114,6 +114,11 @@ def report_device(
         f"test_* and the lines below use the {final} scores of {sample}.\nTheir threshold is set on the device from "
         f"{len(normal):,} other normal rows. val_* and the logged model are exact."
     )
+    if count < len(rows) and has_both_classes(labels) and (~labels).sum() * prevalence < 1:
+        outcome.summary["Source"] += (
+            f"\n{(~labels).sum():,} normal rows cannot show rare false alarms, so AP and precision may be too high: "
+            f"on all test rows the exact AP is {outcome.metrics['full_test_average_precision']:.3f}."
+        )
     outcome.summary |= judged.summary
     outcome.cleanups.append(device.forget)
 
@@ -137,10 +142,10 @@ def describe_device(device: Device, program: Program, readings: Readings) -> str
     line += "\ndepth {depth:,}, {two_qubit_gates:,} two-qubit gates; ".format(**gate_counts(readings.circuit))
     line += f"{device.config.shots:,} shots"
     if (bases := len(program.observable.bases)) > 1 or not program.observable.whole:
-        line += f" in each of {bases} bases"
+        line += f" in {bases} bases"
     if not program.observable.whole:
-        line += f" (all of the classifier takes {3**program.circuit.num_qubits:,}; see backend.bases)"
-    return line
+        line += f" of {3**program.circuit.num_qubits:,} (backend.bases)"
+    return f"{line}\n{readings.warning}" if readings.warning else line
 
 
 def _comparison(

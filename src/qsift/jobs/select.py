@@ -115,6 +115,8 @@ def _selector(
     arguments = estimator_arguments(config.circuit, config.selection)
     arguments |= {key: _named(key, arguments[key], dataset) for key in ("include", "exclude")}
     arguments["journal"] = cache_dir("journals")
+    if split.method == "time" and arguments["folds"] == "auto":  # Folds would train on the future.
+        arguments["folds"] = 1
     if device:
         arguments = device.fit_search(arguments, dataset.features.shape[1] - len(arguments["exclude"]), len(split.test))
     with ExitStack() as stack:
@@ -192,4 +194,6 @@ def _report_search(outcome: Outcome, selector: QuantumFeatureSelector, dataset: 
         f"{selector.n_candidates_:,} candidates{resumed} in {outcome.metrics['fit_seconds']:.1f} s; "
         f"bandwidth {selector.bandwidth_:g}, C {selector.C_:g}"
     )
+    if selector.n_unconverged_:
+        outcome.summary["Search"] += f"; {selector.n_unconverged_:,} did not converge and were passed over"
     outcome.summary["Selected (id)"] = outcome.tags["selected_features"]

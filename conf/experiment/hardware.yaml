@@ -1,0 +1,7 @@
+# @package _global_
+# An autoencoder for a real device: gates between neighbours only, at the depth that does best under noise.
+defaults:
+  - override /circuit: line
+
+circuit:
+  layers: 8

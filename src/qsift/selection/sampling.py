@@ -15,7 +15,7 @@ UNDERSAMPLING = ("hard", "random", "balanced")
 #: The most cells of the training rows that are encoded and drawn from, unless more are trained on.
 _POOL_CELLS = 10_000_000
 #: Hard rows make up at most this share of the sample of the common class, and this share of the class.
-_HARD_OF_SAMPLE, _HARD_OF_CLASS = 0.4, 0.02
+_HARD_OF_SAMPLE, _HARD_OF_CLASS = 0.1, 0.02
 
 
 def undersample(labels: np.ndarray, limit: int, rng: np.random.Generator, balanced: bool = False) -> np.ndarray:

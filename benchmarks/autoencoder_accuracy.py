@@ -38,10 +38,23 @@ def measure(overrides: list[str], angles: np.ndarray | None = None) -> pd.DataFr
     model = QuantumAutoencoder(**arguments, random_state=config.seed).fit(train, X_val=validation)
     scores = {"Quantum autoencoder": model.anomaly_scores(test)}
     scores |= baseline_scores(train, validation, test, images=images, seed=config.seed)
+    states = [model.scorer_.states(part) for part in (train, validation, test)]
+    same = baseline_scores(*states, images=True, seed=config.seed)
+    scores |= {f"{name}, on the autoencoder's amplitudes": score for name, score in same.items()}
     metrics = {"AUC": roc_auc_score, "AP": average_precision_score}
     return pd.DataFrame(
         {name: {k: metric(anomalous[split.test], s) for k, s in scores.items()} for name, metric in metrics.items()}
     )
+
+
+def unseen_cards(path: Path) -> None:
+    """Score the fifth of the card data that had no part in choosing the table encoding's constants."""
+    table = pd.read_csv(path).drop(columns="Time").drop_duplicates()
+    fraud, rows = table.pop("Class").to_numpy() == 1, table.to_numpy()
+    seen, test = np.split(np.random.default_rng(0).permutation(len(rows)), [int(0.8 * len(rows))])
+    scores = QuantumAutoencoder(random_state=0).fit(rows[seen[~fraud[seen]]]).anomaly_scores(rows[test])
+    auc, precision = roc_auc_score(fraud[test], scores), average_precision_score(fraud[test], scores)
+    print(f"On rows that no default was chosen on ({fraud[test].sum()} frauds): AUC {auc:.4f}, AP {precision:.4f}")
 
 
 if __name__ == "__main__":
@@ -59,3 +72,5 @@ if __name__ == "__main__":
     results = pd.concat([measure(run, angles if run is runs[0] else None) for run in runs])
     print(results.groupby(level=0, sort=False).agg(["mean", "min", "max"]).round(4).to_string())
     print("The autoencoder's AUC in each run:", results.loc["Quantum autoencoder", "AUC"].round(4).tolist())
+    if name == "cards":
+        unseen_cards(path)

@@ -1,7 +1,7 @@
 """Time the autoencoder's training beside TensorCircuit-NG on JAX, and its scaling and scoring.
 
 python benchmarks/autoencoder_speed.py tutorial --peer-python PYTHON [--qubits 8] [--layers unrolled]
-python benchmarks/autoencoder_speed.py rows | scoring
+python benchmarks/autoencoder_speed.py rows | scoring | widths
 
 PYTHON has tensorcircuit-ng, jax and optax. Both sides run in fresh processes, take the same states and first
 angles, and are timed from the end of their imports. At 6 qubits the states are the tutorial's 4,000 zeros, for its
@@ -10,11 +10,13 @@ angles, and are timed from the end of their imports. At 6 qubits the states are 
 
 import argparse
 import json
+import resource
 import subprocess
 import sys
 import tempfile
 import time
 import timeit
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
@@ -71,7 +73,7 @@ def tutorial(peer_python: str, n: int, layers: str) -> None:
     print(f"  final loss: {model.history_[-1].train_loss:.4f} against {peer_loss:.4f}")
 
 
-def best(run: object, repeat: int = 5) -> float:
+def best(run: Callable[[], object], repeat: int = 5) -> float:
     return min(timeit.repeat(run, number=1, repeat=repeat))
 
 
@@ -83,6 +85,16 @@ def rows() -> None:
         model = QuantumAutoencoder(random_state=0)
         small, large = (best(partial(model.fit, X), 3) for X in (many[: len(many) // 10], many))
         print(f"{name}: {len(many) // 10:,} rows {small:.2f} s, {len(many):,} rows {large:.2f} s, {large / small:.2f}x")
+
+
+def widths() -> None:
+    for side in (8, 16, 32, 64):
+        X, started = zeros(side)[:2500], time.perf_counter()
+        model = QuantumAutoencoder(random_state=0).fit(X)
+        seconds, peak = time.perf_counter() - started, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
+        print(
+            f"{model.scorer_.n_qubits} qubits: a default fit of {len(X):,} images {seconds:.1f} s, peak {peak:.2f} GB"
+        )
 
 
 def scoring() -> None:
@@ -100,7 +112,7 @@ def scoring() -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("what", choices=["tutorial", "rows", "scoring"])
+    parser.add_argument("what", choices=["tutorial", "rows", "scoring", "widths"])
     parser.add_argument("--peer-python", default=sys.executable)
     parser.add_argument("--qubits", type=int, choices=[6, 8, 10, 12], default=6)
     parser.add_argument("--layers", choices=["scanned", "unrolled"], default="scanned")
@@ -108,4 +120,4 @@ if __name__ == "__main__":
     if options.what == "tutorial":
         tutorial(options.peer_python, options.qubits, options.layers)
     else:
-        {"rows": rows, "scoring": scoring}[options.what]()
+        {"rows": rows, "scoring": scoring, "widths": widths}[options.what]()

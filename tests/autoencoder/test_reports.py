@@ -8,6 +8,7 @@ import yaml
 from pydantic import TypeAdapter, ValidationError
 from sklearn.decomposition import PCA
 from sklearn.metrics import roc_auc_score
+from sklearn.preprocessing import normalize
 
 from qsift import QuantumAutoencoder
 from qsift.autoencoder.ansatz import ANSATZES
@@ -50,10 +51,10 @@ def test_each_baseline_finds_shuffled_rows(table):
 
 @pytest.mark.parametrize("count", [30, 400])
 def test_the_pca_baseline_is_scikit_learns(digits, count):
-    train, rows = digits[3][:count], digits[4][:20]
-    pca = PCA(0.9).fit(train)
+    train, rows = normalize(digits[3][:count]), normalize(digits[4][:20])
+    pca = PCA(0.8).fit(train)
     errors = np.square(rows - pca.inverse_transform(pca.transform(rows))).sum(axis=1)
-    found = baseline_scores(train, train, rows, images=True, seed=0)["PCA reconstruction"]
+    found = baseline_scores(9 * train, train, digits[4][:20], images=True, seed=0)["PCA reconstruction"]
     np.testing.assert_allclose(found / found.sum(), errors / errors.sum())
 
 

@@ -34,7 +34,10 @@ def peer(angles: np.ndarray) -> float:
     started = time.perf_counter()
     passes = generate_preset_pass_manager(2, FakeManilaV2(), seed_transpiler=0)
     fidelity = ComputeUncompute(aer(), pass_manager=passes)
-    FidelityQuantumKernel(feature_map=zz_feature_map(3), fidelity=fidelity, enforce_psd=False).evaluate(angles)
+    # In one job, the peer's time grows faster than its pairs: 200 rows then take twenty minutes.
+    FidelityQuantumKernel(
+        feature_map=zz_feature_map(3), fidelity=fidelity, enforce_psd=False, max_circuits_per_job=200
+    ).evaluate(angles)
     return time.perf_counter() - started
 
 

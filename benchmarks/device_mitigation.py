@@ -30,7 +30,7 @@ if __name__ == "__main__":
     if kind == "classifier":
         scorer = QuantumKernelSVC().fit(rows[:8000], fraud[:8000]).scorer_
     else:
-        scorer = QuantumAutoencoder(ansatz="real", layers=8, random_state=0).fit(rows[:8000][~fraud[:8000]]).scorer_
+        scorer = QuantumAutoencoder(ansatz="line", layers=8, random_state=0).fit(rows[:8000][~fraud[:8000]]).scorer_
     held = np.vstack([rows[8000:][fraud[8000:] == each][: ROWS // 2] for each in (False, True)])
     program, exact = program_of(scorer, 9), scorer.scores(held)
     for level in map(int, levels):

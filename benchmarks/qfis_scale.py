@@ -11,6 +11,7 @@ import resource
 import sys
 import tempfile
 import time
+import tracemalloc
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -24,7 +25,8 @@ from qsift.selection.kpis import KPIS
 
 def peak() -> str:
     unit = 1 if sys.platform == "darwin" else 1024
-    return f"{resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e6:,.0f} MB"
+    traced = f", {tracemalloc.get_traced_memory()[1] / 1e6:,.0f} MB of it the fit's" * tracemalloc.is_tracing()
+    return f"{resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e6:,.0f} MB{traced}"
 
 
 def search(title: str, X: Any, y: Any, train: int, write: bool = False, **arguments: Any) -> None:
@@ -55,6 +57,8 @@ def rows(count: int) -> None:
     rng = np.random.default_rng(0)
     X = rng.normal(size=(count + 500, 6))
     y = X[:, 0] * X[:, 1] + X[:, 2] + rng.normal(size=len(X)) > 0
+    QuantumFeatureSelector(max_features=3, bandwidth=1, C=1).fit(X[:100], y[:100])  # Load the solvers first.
+    tracemalloc.start()
     search(f"{count:,} training rows", X, y, count, train_rows=count, bandwidth=1, C=1)
 
 

@@ -10,6 +10,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from qsift import QsiftError, QuantumKernelSVC
 from qsift.kernels import solver
 from qsift.kernels.export import to_qiskit
+from qsift.kernels.scaling import Scaling
 from qsift.kernels.scorer import KernelScorer
 
 
@@ -66,6 +67,13 @@ def test_units_and_heavy_tails_do_not_matter(data):
     wild = X.copy()
     wild[np.flatnonzero(y == "fine")[0], :2] = 1e12
     assert QuantumKernelSVC().fit(wild, y).score(X, y) >= QuantumKernelSVC().fit(X, y).score(X, y) - 0.05
+
+
+@pytest.mark.filterwarnings("error")
+def test_the_largest_floats_can_be_scaled():
+    X = np.random.default_rng(0).choice([-1.7e308, 0, 1.7e308], (40, 5))
+    unit = Scaling.fit(X, np.arange(40) < 10).unit(X)
+    assert (unit.min(axis=0) == 0).all() and (unit.max(axis=0) == 1).all()
 
 
 def test_extreme_values_do_not_wrap_round(data):

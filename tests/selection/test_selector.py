@@ -80,6 +80,16 @@ def test_text_dates_and_gaps_are_features(select, planted):
     assert roc_auc_score(y, selector.score_rows(table)) > 0.93
 
 
+def test_a_column_has_one_type_in_all_folds(select, planted):
+    X, y = planted
+    table = X[["b", "e"]].assign(g=["pending", *X["g"].round(3).astype(str)[1:]])
+    with pytest.warns(UserWarning, match='"g" holds numbers') as caught:
+        selector = select(table, y, folds=4)
+    assert len(caught) == 1
+    assert selector.encoder_.kinds == ("number",) * 3
+    assert roc_auc_score(y, selector.score_rows(table)) > 0.9
+
+
 def test_row_numbers_are_left_out_unless_asked_for(select, planted):
     X, y = (part[np.argsort(planted[1])] for part in (planted[0].to_numpy(), planted[1]))
     table = pd.DataFrame(X).add_prefix("v").assign(line=range(600), policy=[f"P-{row}" for row in range(600)])

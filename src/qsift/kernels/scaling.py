@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+_HUGE = 1e307
+
 
 @dataclass(frozen=True, eq=False)
 class Scaling:
@@ -21,13 +23,13 @@ class Scaling:
     high: np.ndarray
 
     @classmethod
+    @np.errstate(over="ignore")
     def fit(cls, X: np.ndarray, positive: np.ndarray) -> "Scaling":
         """Fit on training rows. The range covers each class, however rare, but for its outliers."""
-        centre = np.median(X, axis=0)
+        centre = np.median(X.clip(-_HUGE, _HUGE), axis=0)
         distances = (column[column > 0] for column in np.abs(X - centre).T)
-        spread = np.array([5 * np.median(column) if len(column) else 1.0 for column in distances])
-        with np.errstate(over="ignore"):
-            squashed = np.arcsinh((X - centre) / spread).clip(-700, 700)
+        spread = np.array([5 * np.median(column) if len(column) else 1.0 for column in distances]).clip(max=_HUGE)
+        squashed = np.arcsinh((X - centre) / spread).clip(-700, 700)
         ends = []
         for rows in (positive, ~positive):
             ordered = np.sort(squashed[rows], axis=0)

@@ -57,7 +57,9 @@ class Space:
 
     def __post_init__(self) -> None:
         if not self.forced and not self.free:
-            raise QsiftError("no feature is left to select from: all are excluded or constant. Exclude fewer.")
+            raise QsiftError(
+                "no feature is left to select from: all are excluded or constant in the training rows. Give others."
+            )
         if len(self.forced) > self.max_features:
             raise QsiftError(
                 f"include: {len(self.forced)} features are forced in, but max_features is "

@@ -12,12 +12,11 @@ import pandas as pd
 from sklearn.utils import check_array, check_consistent_length, check_random_state, column_or_1d
 from sklearn.utils.validation import validate_data
 
-from qsift.data.columns import type_columns
 from qsift.data.names import locate, quote, unique_names
 from qsift.data.screening import identifier_reason
 from qsift.data.split import _join as join_groups
 from qsift.data.split import duplicate_groups
-from qsift.data.values import Conventions
+from qsift.data.tables import read_table
 from qsift.errors import QsiftError, did_you_mean
 from qsift.kernels.arguments import check_number, two_classes
 from qsift.selection.candidates import Space
@@ -54,22 +53,25 @@ def _identifiers(frame: pd.DataFrame, forced: set[int]) -> list[int]:
     found = [
         position
         for position, (name, column) in enumerate(frame.items())
-        if position not in forced and identifier_reason(name, _typed(column))
+        if position not in forced and identifier_reason(name, column)
     ]
     if found:
         warnings.warn(
             f"Left out as row numbers or identifiers: {', '.join(map(quote, frame.columns[found]))}. "
             "Set drop_identifiers=False to search them too.",
-            stacklevel=5,
+            stacklevel=4,
         )
     return found
 
 
-def _typed(column: pd.Series) -> pd.Series:
-    if column.dtype.kind in "fiu" and isinstance(column.dtype, np.dtype):
-        return column
-    frame = column.to_frame()
-    return type_columns(frame, Conventions.of(frame), [], "read_table's ")[0].iloc[:, 0]
+def _typed(parts: list[pd.DataFrame], excluded: set[int]) -> list[pd.DataFrame]:
+    """Decide each column's type once, so that all folds agree on it. A table from qsift's reader has its types."""
+    plain = all(isinstance(kind, np.dtype) and kind.kind in "fiub" for part in parts for kind in part.dtypes)
+    if plain or all("qsift_text" in part.attrs for part in parts):
+        return parts
+    names = parts[0].columns
+    whole = read_table(pd.concat(parts, ignore_index=True).drop(columns=names[sorted(excluded)]))
+    return [whole.reindex(columns=names)]
 
 
 def _groups(parts: Sequence[pd.DataFrame], groups: Any) -> np.ndarray:
@@ -115,15 +117,16 @@ def gather(
     if forced & excluded:
         raise QsiftError(f"include: {quote(names[min(forced & excluded)])} is excluded too. Name it in only one.")
     screened = selector.drop_identifiers and isinstance(X, pd.DataFrame)
-    identifiers = _identifiers(parts[0], forced | excluded) if screened else []
+    typed = _typed(parts, excluded)
+    identifiers = _identifiers(typed[0], forced | excluded) if screened else []
     features = sorted(set(range(len(names))) - set(identifiers))
     free = tuple(sorted(set(features) - forced - excluded))
     space = Space(tuple(sorted(forced)), free, selector.start_size, selector.max_features, selector.beam_width)
 
-    gaps = {name for part in parts for name, column in part.items() if column.hasnans}
+    gaps = {name for part in typed for name, column in part.items() if column.hasnans}
     gaps |= set(() if may_be_missing is None else may_be_missing)
     seed = int(check_random_state(selector.random_state).randint(2**31))
-    rows = Rows(tuple(parts), positive, classes, tuple(sorted(gaps)), seed)
+    rows = Rows(tuple(typed), positive, classes, tuple(sorted(gaps)), seed)
     held_out = np.arange(len(positive)) >= len(parts[0])
     folds = selector.folds
     if folds == "auto":

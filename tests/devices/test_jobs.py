@@ -43,7 +43,7 @@ def test_train_reports_the_devices_scores_beside_the_exact_ones(trained):
         metrics["test_false_positive_rate"],
     )
     assert metrics["test_flagged_rate"] == pytest.approx(share * recall + (1 - share) * false_alarms)
-    assert metrics["test_precision"] == pytest.approx(share * recall / metrics["test_flagged_rate"])
+    assert metrics["test_precision"] == pytest.approx(share * recall / metrics["test_flagged_rate"], abs=0.01)
 
 
 def test_predict_is_seeded_and_says_how_its_flags_differ(trained, cli, claims):

@@ -9,6 +9,7 @@ from sklearn.base import BaseEstimator, OutlierMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
+from threadpoolctl import threadpool_limits
 
 from qsift.autoencoder import export
 from qsift.autoencoder.arguments import check_arguments
@@ -126,6 +127,7 @@ class QuantumAutoencoder(OutlierMixin, BaseEstimator):
         self.n_features_in_, self.encoder_ = 2**n_qubits, None
         return self
 
+    @threadpool_limits.wrap(1, "blas")  # on a busy machine, threads that share small products wait for each other
     def fit(
         self, X: Any, y: Any = None, *, X_val: Any = None, callback: Callable[[Epoch], object] | None = None
     ) -> Self:

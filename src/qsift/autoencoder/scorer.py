@@ -49,7 +49,7 @@ class AutoencoderScorer:
         """Return each row's score, from 0 to ``trash_qubits``; higher is more anomalous."""
         rows = self._rows(X)
         scores = np.full(len(rows), np.nan)
-        if self.n_qubits <= _MATRIX_QUBITS:
+        if self.n_qubits <= 7 or self._worth_a_matrix(len(rows)):
             axes, weights = self._quadratic_form
             with np.errstate(all="ignore"):
                 for part in self._parts(len(rows)):
@@ -78,7 +78,7 @@ class AutoencoderScorer:
 
     def filtered(self, states: np.ndarray, diagonal: np.ndarray) -> np.ndarray:
         """Return U^dagger diag(diagonal) U applied to each state."""
-        if self.n_qubits <= _MATRIX_QUBITS and len(states) >= 2**self.n_qubits / 4:
+        if self._worth_a_matrix(len(states)):
             return (((states @ self._unitary) * diagonal).conj() @ self._unitary.T).conj()
         encoded = self.circuit.apply(self.parameters, states)
         return self.circuit.apply(self.parameters, encoded * diagonal, inverse=True)
@@ -115,6 +115,10 @@ class AutoencoderScorer:
         levels, axes = np.linalg.eigh(matrix)
         weights = np.stack([levels.clip(0, self.trash_qubits), np.ones(len(levels))])
         return self.encoding.mix(np.eye(len(levels))) @ axes, weights
+
+    def _worth_a_matrix(self, count: int) -> bool:
+        """Whether to multiply this many rows by the circuit's matrix, which is built once, or to simulate each."""
+        return self.n_qubits <= _MATRIX_QUBITS and ("_unitary" in vars(self) or count >= 2**self.n_qubits / 4)
 
     def _rows(self, X: np.ndarray) -> np.ndarray:
         rows = np.asarray(X)

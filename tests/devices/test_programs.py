@@ -7,7 +7,7 @@ from qiskit.quantum_info import Statevector
 from qsift.devices.chips import fake_chip, gate_counts
 from qsift.devices.preparation import preparation_angles, preparation_circuit
 from qsift.devices.programs import program_of
-from qsift.devices.threshold import boundary_inputs
+from qsift.devices.threshold import boundary_inputs, device_threshold
 from qsift.errors import QsiftError
 from qsift.jobs.device_report import sample_rows
 
@@ -68,6 +68,13 @@ def test_boundary_rows_score_the_threshold(autoencoder, classifier, side):
         boundary = boundary_inputs(program, program.inputs(rows[kept]), threshold, 4, 0)
         assert expectations(program, boundary) == pytest.approx([threshold] * 4, abs=1e-5)
         assert not len(boundary_inputs(program, program.inputs(rows), 1e6, 4, 0))
+
+
+def test_the_threshold_rises_for_noise_but_not_for_a_normal_row_that_the_exact_model_flags_too():
+    boundary, normal = np.array([0.4, 0.6]), np.array([0.1, 0.2, 0.3, 2.8])
+    assert device_threshold(boundary, normal, alarms=1) == 0.5
+    assert device_threshold(boundary, normal + 0.5, alarms=1) == 0.8
+    assert device_threshold(boundary, normal, alarms=4) == 0.5
 
 
 @given(st.lists(st.booleans(), min_size=1, max_size=60), st.integers(1, 70), st.integers(0, 99))

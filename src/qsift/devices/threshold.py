@@ -31,10 +31,11 @@ def boundary_inputs(program: Program, inputs: np.ndarray, threshold: float, coun
     return low
 
 
-def device_threshold(boundary: np.ndarray, limit: float) -> float:
-    """Return the mean of the boundary rows' scores, or ``limit`` if that is higher.
+def device_threshold(boundary: np.ndarray, scores: np.ndarray, alarms: int) -> float:
+    """Return the mean of the boundary rows' scores, raised until no more than ``alarms`` of ``scores`` exceed it.
 
-    Shot noise also spreads scores, which pushes normal rows over the boundary. ``limit`` is the score that keeps
-    alarms as rare as the exact model's, so that noise costs recall and does not flood the user.
+    Shot noise also spreads scores, which pushes normal rows over the boundary. ``alarms`` is how many of the same
+    rows the exact model flags, so noise costs recall and does not flood the user, and without noise nothing moves.
     """
+    limit = float(np.r_[np.nextafter(scores.min(), -np.inf), np.sort(scores)][len(scores) - alarms])
     return max(float(boundary.mean()), limit) if len(boundary) else limit

@@ -40,9 +40,7 @@ def device_predictions(
     readings = device.read(program, np.vstack([inputs, boundary]), compare=False)
     kind, values = list(readings.scores.items())[-1]
     scores, alarms = values[: len(inputs)], int(exact["is_anomaly"].sum())
-    # No more rows lie above this than the exact model flags.
-    limit = np.r_[np.nextafter(scores.min(), -np.inf), np.sort(scores)][len(scores) - alarms]
-    threshold = device_threshold(values[len(inputs) :], float(limit))
+    threshold = device_threshold(values[len(inputs) :], scores, alarms)
     table = pd.DataFrame({"score": scores, "is_anomaly": scores > threshold}).join(exact.add_prefix("exact_"))
 
     missed = int((table["exact_is_anomaly"] & ~table["is_anomaly"]).sum())

@@ -7,7 +7,6 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from qsift.autoencoder.threshold import threshold_at
 from qsift.data.dataset import Dataset
 from qsift.devices.chips import gate_counts
 from qsift.devices.programs import Program, program_of
@@ -58,8 +57,8 @@ def report_device(
     labels = every[chosen]
 
     normal = encoded.calibration[~encoded.anomalous]
-    alarm_rate = float(np.mean(model.scorer.scores(normal) > model.threshold))
     normal = normal[sample_rows(np.zeros(len(normal), bool), max(1, count // 2), seed)]
+    alarms = int(np.sum(model.scorer.scores(normal) > model.threshold))
     boundary = boundary_inputs(
         program, program.inputs(encoded.calibration), model.threshold, device.boundary_rows, seed
     )
@@ -69,9 +68,7 @@ def report_device(
     scores, thresholds = pd.DataFrame({"exact": methods[own].scores[chosen]}), {"exact": model.threshold}
     for name, values in readings.scores.items():
         scores[name], of_normal, of_boundary = np.split(values, [count, count + len(normal)])
-        thresholds[name] = device_threshold(
-            of_boundary, threshold_at(of_normal, float(np.clip(alarm_rate, 1e-9, 0.999)))
-        )
+        thresholds[name] = device_threshold(of_boundary, of_normal, alarms)
     final = scores.columns[-1]
 
     judged = Outcome(replace(model, threshold=thresholds[final]))

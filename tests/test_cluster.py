@@ -9,8 +9,9 @@ import pandas as pd
 import psutil
 import pytest
 from distributed import Client
+from mlflow import MlflowClient
 
-from qsift import QsiftError, QuantumFeatureSelector
+from qsift import QsiftError, QuantumFeatureSelector, load_model
 from qsift.selection.cluster import open_cluster
 from qsift.selection.events import Progress
 
@@ -128,3 +129,22 @@ def test_select_gives_the_same_table_on_a_cluster(qsift, store, quick, address):
     pd.testing.assert_frame_equal(*tables, check_exact=True)
     refused = qsift(f"{quick['select']} -m seed=0,1 compute=dask compute.address={address}", check=False)
     assert "Start `mlflow server`" in refused.err
+
+
+def test_a_sweep_on_a_cluster_nests_its_runs_on_a_tracking_server(
+    qsift, quick, address, loopback_server, monkeypatch, tmp_path
+):
+    options = f"--backend-store-uri sqlite:///mlflow.db --artifacts-destination {tmp_path / 'served'} --workers 1"
+    with (
+        worker(address, MLFLOW_TRACKING_URI=""),
+        loopback_server(f"mlflow server {options} --port {{port}}") as (_, url),
+    ):
+        monkeypatch.setenv("MLFLOW_TRACKING_URI", url)
+        qsift(
+            f"{quick['select']} -m seed=0,1 compute=dask compute.address={address} tracking.experiment=far register=far"
+        )
+        client = MlflowClient()
+        *children, parent = client.search_runs([client.get_experiment_by_name("far").experiment_id])
+        assert [child.data.tags["mlflow.parentRunId"] for child in children] == [parent.info.run_id] * 2
+        assert {run.info.status for run in (parent, *children)} == {"FINISHED"}
+        assert load_model("models:/far/2").columns

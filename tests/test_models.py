@@ -133,9 +133,7 @@ def test_a_served_model_scores_rows_and_names_bad_ones(rows, loopback_server):
 def test_an_image_model_takes_any_pixel_type_and_predict_reads_arrays(cli):
     images = np.random.default_rng(0).integers(0, 255, (200, 6, 6), np.uint8)
     np.save("images.npy", images)
-    cli(
-        "train dataset=images dataset.path=images.npy dataset.size=4 circuit.layers=2 optimizer.epochs=2 register=images"
-    )
+    cli("train dataset=images dataset.path=images.npy dataset.size=4 circuit.layers=2 register=images")
     cli("predict model=models:/images/1 input=images.npy output=images.csv")
     model = mlflow.pyfunc.load_model("models:/images/1")
     for form in (images, images.astype(float), images.reshape(200, 36)):

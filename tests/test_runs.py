@@ -184,3 +184,8 @@ def test_a_server_takes_a_sweep_and_when_it_goes_away_the_result_is_kept(
     assert f"kept in {kept}" in result.err
     qsift(f"predict model={kept / 'model'} input={claims} output=kept.csv")
     assert len(pd.read_csv("kept.csv")) == len(pd.read_csv("remote.csv")) == 900
+
+
+def test_a_kept_identifier_is_searched(qsift, store, quick):
+    qsift(quick["select"] + " dataset.keep=[claim_id]")
+    assert any("claim_id" in names for names in pd.read_parquet(only_run(store)[1] / "candidates.parquet")["names"])

@@ -1,5 +1,6 @@
 """Running a sweep: a parent run, a child for each job, and their comparison."""
 
+import os
 import tempfile
 from collections.abc import Sequence
 from dataclasses import replace
@@ -11,7 +12,7 @@ import pandas as pd
 
 from qsift.cli.compose import Composed, Composer
 from qsift.cli.terminal import Terminal, hush_libraries, print_summary
-from qsift.cli.tracked import job_config, run_name, run_tracked, whereabouts
+from qsift.cli.tracked import job_config, pinned, run_name, run_tracked, whereabouts
 from qsift.config.compute import DaskConfig
 from qsift.errors import QsiftError, one_line
 from qsift.evaluation.leaderboard import RANKING, Entry, across_seeds, leaderboard, write_comparison
@@ -62,8 +63,9 @@ def run_sweep(command: str, composer: Composer, jobs: Sequence[Composed], place:
 
 def _run_child(command: str, swept: Sequence[str], place: Place, job: Composed) -> Entry:
     hush_libraries()  # this may be a fresh worker process
+    os.environ["MLFLOW_TRACKING_URI"] = place.store
     terminal = Terminal(bars=parent_process() is None)
-    entry, started = _entry(job, swept), []
+    entry, started = _entry(job, swept), list[str]()
     try:
         finished = run_tracked(command, replace(job, overrides=entry.choices), place, terminal, started.append)
     except Exception as error:
@@ -83,7 +85,7 @@ def _on_cluster(
     from qsift.selection.cluster import open_cluster
 
     # A job on a worker searches with that worker's one core, not on the cluster again.
-    alone = [replace(job, settings=job.settings | {"compute": {"name": "cpu", "workers": 1}}) for job in jobs]
+    alone = [replace(job, settings=pinned(job.settings) | {"compute": {"name": "cpu", "workers": 1}}) for job in jobs]
     with open_cluster(config.address, config.workers, config.timeout) as cluster:
         results = cluster.run_each(task, alone)
     return [

@@ -63,7 +63,7 @@ def run_tracked(
     on_start: Callable[[str], None] = lambda _: None,
 ) -> Finished:
     """Run a job and log all of it."""
-    settings = _pinned(job.settings)
+    settings = pinned(job.settings)
     config = job_config(command, settings)
     with start_run(place, config.tracking, command, run_name(command, config, job.overrides)) as run:
         on_start(run.id)
@@ -116,14 +116,14 @@ def _short(key: str) -> str:
     return key.split(".", 1)[-1]
 
 
-def _pinned(settings: dict[str, Any]) -> dict[str, Any]:
+def pinned(settings: dict[str, Any]) -> dict[str, Any]:
     """Fix what could mean something else later or elsewhere, so that the logged settings repeat the run."""
-    pinned = settings | {
+    fixed = settings | {
         key: pinned_uri(str(settings[key])) for key in ("start_from", "columns_from") if settings.get(key)
     }
     if (path := settings["dataset"].get("path")) and Path(str(path)).exists():
-        pinned["dataset"] = settings["dataset"] | {"path": str(Path(str(path)).absolute())}
-    return pinned
+        fixed["dataset"] = settings["dataset"] | {"path": str(Path(str(path)).absolute())}
+    return fixed
 
 
 def _fit(config: TrainConfig | SelectConfig, dataset: Dataset, monitor: Monitor, folder: Path) -> Outcome:

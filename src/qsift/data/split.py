@@ -57,7 +57,7 @@ def duplicate_groups(X: pd.DataFrame | np.ndarray) -> np.ndarray:
     return pd.factorize(hashes)[0]
 
 
-def _join(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+def join_groups(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """Return the smallest groups that keep every group of both kinds whole."""
     from scipy.sparse import coo_array
     from scipy.sparse.csgraph import connected_components
@@ -146,7 +146,7 @@ def split_dataset(dataset: Dataset, config: "SplitConfig", seed: int) -> Split:
     if method in ("time", "group") and (dataset.times if method == "time" else dataset.groups) is None:
         raise QsiftError(f"dataset.split.{method}_column: {dataset.name} has no such column. Set it to null.")
     if method == "group" and dataset.groups is not None:
-        groups = _join(groups, dataset.groups)
+        groups = join_groups(groups, dataset.groups)
     if method == "time" and dataset.times is not None:
         _, moments, sizes = np.unique(dataset.times, return_inverse=True, return_counts=True)
         parts = _cut(sizes, config.validation * len(labels), config.test * len(labels))[moments]

@@ -93,7 +93,7 @@ def report_test(
 
 
 def _areas(curve: Curve, seed: int) -> dict[str, float]:
-    areas = {}
+    areas: dict[str, float] = {}
     for key, (low, high) in zip(("roc_auc", "average_precision"), curve.intervals(seed), strict=True):
         areas |= {key: getattr(curve, key), f"{key}_low": float(low), f"{key}_high": float(high)}
     return areas

@@ -14,8 +14,7 @@ from sklearn.utils.validation import validate_data
 
 from qsift.data.names import locate, quote, unique_names
 from qsift.data.screening import identifier_reason
-from qsift.data.split import _join as join_groups
-from qsift.data.split import duplicate_groups
+from qsift.data.split import duplicate_groups, join_groups
 from qsift.data.tables import read_table
 from qsift.errors import QsiftError, did_you_mean
 from qsift.kernels.arguments import check_number, two_classes

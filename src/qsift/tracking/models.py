@@ -103,6 +103,7 @@ def _signature(model: Model, features: pd.DataFrame) -> ModelSignature:
     MLflow refuses an int64 column for a double, and truncates a served 0.5 for an integer type. So only
     columns that hardly ever hold a whole number are doubles, and images may have any type and size.
     """
+    inputs: list[ColSpec | TensorSpec]
     if model.columns:
         inputs = [ColSpec("double" if _is_fractional(features[name]) else AnyType(), name) for name in model.columns]
     else:

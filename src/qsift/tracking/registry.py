@@ -16,7 +16,7 @@ _SCORES = (MERIT, "val_roc_auc", "test_roc_auc", "test_average_precision")
 
 def register(run: Run, model_id: str, outcome: Outcome, dataset_hash: str, config: RunConfig) -> str:
     """Make a registry version, move the alias if that was asked for and earned, and say what happened."""
-    client, name, alias = run.client, config.model_name, config.alias
+    client, name, alias = run.client, str(config.model_name), config.alias
     tags = {key: repr(outcome.metrics[key]) for key in _SCORES if key in outcome.metrics}
     tags |= {"dataset_hash": dataset_hash} | outcome.tags
     with store_lock(client.tracking_uri):  # parallel jobs take turns, so that the best one keeps the alias
@@ -35,7 +35,7 @@ def register(run: Run, model_id: str, outcome: Outcome, dataset_hash: str, confi
     return f"{registered}, now models:/{name}@{alias}"
 
 
-def _aliases(client: MlflowClient, name: str | None) -> Mapping[str, str]:
+def _aliases(client: MlflowClient, name: str) -> Mapping[str, str]:
     try:
         return client.create_registered_model(name).aliases
     except MlflowException as error:

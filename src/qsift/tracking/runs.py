@@ -121,7 +121,7 @@ def start_run(place: Place, config: TrackingConfig, job: str, name: str) -> Iter
 
 def flatten(settings: Mapping[str, Any], prefix: str = "") -> dict[str, str]:
     """Return nested settings under dotted keys, as one would type them in an override."""
-    flat = {}
+    flat: dict[str, str] = {}
     for key, value in settings.items():
         if isinstance(value, Mapping):
             flat |= flatten(value, f"{prefix}{key}.")

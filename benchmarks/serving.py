@@ -1,0 +1,107 @@
+"""Time loading, serving and batch scoring of both default card models, beside a pyfunc that does nothing.
+
+    python benchmarks/serving.py
+
+The bare model has no signature and returns zeros, and it is sent the same rows. Loading is timed in a new process,
+from after `import mlflow.pyfunc` to the end of the first prediction, since qsift prepares its matrices then.
+"""
+
+import os
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from contextlib import chdir, suppress
+from functools import partial
+from http.client import HTTPConnection
+from pathlib import Path
+from statistics import median
+
+import pandas as pd
+
+import qsift
+from qsift.files import PROJECT_ROOT
+
+BARE = """
+import mlflow, pandas
+class Bare(mlflow.pyfunc.PythonModel):
+    def predict(self, context, model_input, params=None):
+        return pandas.DataFrame({"score": 0.0, "is_anomaly": False}, index=model_input.index)
+mlflow.models.set_model(Bare())
+"""
+LOAD = """
+import sys, time, mlflow.pyfunc, pandas
+row = pandas.read_csv("row.csv")
+started = time.perf_counter()
+mlflow.pyfunc.load_model(sys.argv[1]).predict(row)
+print(time.perf_counter() - started)
+"""
+
+
+def seconds(work: Callable[[], object], repeats: int) -> float:
+    times = []
+    for _ in range(repeats):
+        started = time.perf_counter()
+        work()
+        times.append(time.perf_counter() - started)
+    return median(times)
+
+
+def output(*command: str) -> str:
+    return subprocess.run(command, capture_output=True, text=True, check=True).stdout
+
+
+def latency(uri: str, row: pd.DataFrame) -> float:
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    command = ["mlflow", "models", "serve", "-m", uri, "--env-manager", "local", "--port", str(port)]
+    server = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, start_new_session=True)
+    body = f'{{"dataframe_split": {row.to_json(orient="split", index=False)}}}'.encode()
+
+    def ask() -> None:
+        connection = HTTPConnection("127.0.0.1", port)
+        connection.request("POST", "/invocations", body, {"Content-Type": "application/json"})
+        assert b"is_anomaly" in connection.getresponse().read()
+
+    try:
+        for _ in range(300):
+            with suppress(ConnectionError):
+                ask()
+                break
+            time.sleep(0.2)
+        return seconds(ask, 500)
+    finally:
+        os.killpg(server.pid, signal.SIGKILL)
+
+
+def main() -> None:
+    os.environ |= {"MLFLOW_DISABLE_TELEMETRY": "true", "MLFLOW_TRACKING_URI": f"sqlite:///{Path.cwd()}/mlflow.db"}
+    import mlflow
+
+    for job in ("train", "select"):
+        output("qsift", job, "dataset=creditcard", "baselines=false", f"register={job}")
+    Path("bare.py").write_text(BARE)
+    mlflow.pyfunc.log_model(name="bare", python_model="bare.py", pip_requirements=[], registered_model_name="bare")
+    cards = pd.read_parquet(PROJECT_ROOT / "data" / "raw" / "creditcard.parquet").drop(columns=["Time", "Class"])
+    batch = cards.sample(500_000, replace=True, random_state=0, ignore_index=True)
+    batch[:1].to_csv("row.csv", index=False)
+
+    print("\n| Model | Load | One served row | Rows a second: pyfunc | `qsift.load_model` |\n" + "|---" * 5 + "|")
+    bare = None
+    for name in ("bare", "train", "select"):
+        uri = f"models:/{name}/1"
+        load = median(float(output(sys.executable, "-c", LOAD, uri)) for _ in range(5))
+        served = latency(uri, batch[:1])
+        models = [mlflow.pyfunc.load_model(uri)] + ([qsift.load_model(uri)] if bare else [])
+        rates = [f"{len(batch) / seconds(partial(model.predict, batch), 3):,.0f}" for model in models]
+        bare = bare or (load, served)
+        cells = f"{load:.2f} s ({load / bare[0]:.2f}x) | {served * 1000:.2f} ms ({served / bare[1]:.2f}x)"
+        print(f"| {name} | {cells} | {' | '.join(rates)} |", flush=True)
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as folder, chdir(folder):
+        main()

@@ -3,7 +3,8 @@
     python benchmarks/interfaces.py [--only WORD] [--rows 1000000]
 
 The inputs are generated here, so nothing was tuned on them. Cold means an empty cache and no store yet. Memory is
-the peak of the largest process. The floor of a job is importing its libraries and opening an empty MLflow run.
+the peak of the largest process. The floor of a job is importing its libraries and opening an empty MLflow run,
+through the same interface.
 """
 
 import argparse
@@ -70,10 +71,13 @@ def defaults(scratch: Path) -> None:
         }.items():
             folder = Path(tempfile.mkdtemp(dir=scratch))
             cold, memory, _ = run(command, folder, folder / "cache")
-            warm, _, output = min(run(command, folder, folder / "cache") for _ in range(2))
+            warm, _, output = min(run(command, folder, folder / "cache") for _ in range(3))
             fit = float(re.findall(r" in ([\d.]+) s", output)[0])
             empty = python(f"import {libraries}; mlflow.start_run(); mlflow.end_run()")
-            floor = min(run(empty, folder, folder / "cache")[0] for _ in range(2))
+            if name.startswith("mlflow"):
+                (folder / "MLproject").write_text(f"entry_points:\n  main:\n    command: >\n      {empty}\n")
+                empty = "mlflow run . --env-manager local"
+            floor = min(run(empty, folder, folder / "cache")[0] for _ in range(3))
             cells = f"{cold:.1f} s | {warm:.1f} s | {fit:.1f} s | {floor:.1f} s | {warm / (2 * floor + fit):.2f}"
             print(f"| `{name}` | {cells} | {memory:,.0f} MB |", flush=True)
 

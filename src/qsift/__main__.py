@@ -1,6 +1,6 @@
 """``python -m qsift``."""
 
-from qsift.cli.main import main
+from qsift.cli.main import program
 
 if __name__ == "__main__":
-    raise SystemExit(main())
+    raise SystemExit(program())

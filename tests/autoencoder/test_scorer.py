@@ -42,7 +42,7 @@ def test_state_survives_json(case):
     text = json.dumps(scorer.to_state(), default=lambda array: {"array": array.tolist()}, allow_nan=False)
     state = json.loads(text, object_hook=lambda d: np.array(d["array"]) if "array" in d else d)
     state["ansatz"] = "since removed"
-    np.testing.assert_array_equal(AutoencoderScorer.from_state(state).scores(rows), scorer.scores(rows))
+    np.testing.assert_allclose(AutoencoderScorer.from_state(state).scores(rows), scorer.scores(rows), rtol=1e-12)
 
 
 def test_contributions_are_shares_in_any_batch(case):

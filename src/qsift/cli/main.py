@@ -1,5 +1,6 @@
 """The ``qsift`` command."""
 
+import gc
 import os
 import signal
 import sys
@@ -10,13 +11,21 @@ from qsift.cli.arguments import Request, parse
 from qsift.errors import QsiftError, one_line
 
 
-def main(words: Sequence[str] | None = None) -> int:
+def program() -> int:
+    """Run the process's own command line, sparing it the collector's sweeps over the libraries' many objects."""
+    gc.set_threshold(20_000)
+    status = main(sys.argv[1:])
+    gc.freeze()
+    return status
+
+
+def main(words: Sequence[str]) -> int:
     """Run one command and return its exit status."""
     for name in ("SIGINT", "SIGTERM", "SIGHUP"):
         if (number := getattr(signal, name, None)) and signal.getsignal(number) != signal.SIG_IGN:
             signal.signal(number, _interrupt)
     try:
-        _dispatch(parse(sys.argv[1:] if words is None else words))
+        _dispatch(parse(words))
     except KeyboardInterrupt:
         print("qsift: interrupted", file=sys.stderr)
         return 130

@@ -2,18 +2,19 @@
 
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from joblib import effective_n_jobs
-from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
+from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 from threadpoolctl import threadpool_limits
-from xgboost import XGBClassifier
+from xgboost import XGBClassifier, XGBRFClassifier
 
 from qsift.data.encoding import fit_encoder
 from qsift.kernels.scaling import Scaling
@@ -90,8 +91,18 @@ def _gradient_boosting(task: _Task) -> tuple[Any, np.ndarray]:
 
 
 def _random_forest(task: _Task) -> tuple[Any, np.ndarray]:
-    model = RandomForestClassifier(criterion="entropy", random_state=task.seed).fit(*task.sample(_FOREST_ROWS))
-    return lambda X: model.predict_proba(X)[:, 1], model.feature_importances_
+    # Breiman's settings on binned values, which takes a sixth of the time of scikit-learn's forest.
+    model = XGBRFClassifier(
+        n_estimators=100,
+        max_depth=0,
+        min_child_weight=0,
+        subsample=0.632,
+        colsample_bynode=task.train.shape[1] ** -0.5,
+        importance_type="total_gain",
+        n_jobs=1,
+        random_state=task.seed,
+    ).fit(*task.sample(_FOREST_ROWS))
+    return lambda X: model.predict(X, output_margin=True), model.feature_importances_
 
 
 def _rbf_svm(task: _Task, columns: np.ndarray, train_rows: int, test: np.ndarray) -> np.ndarray:
@@ -153,25 +164,15 @@ def baseline_scores(
         models = dict(zip(fits, running, strict=True))
     results = {name: Baseline(scores, tuple(names)) for name, (scores, _, _) in models.items()}
 
-    settings = selector.get_params(deep=False) | {
-        "exclude": (),
-        "journal": None,
-        "evaluator": None,
-        "executor": None,
-    }
-    settings |= {"include": tuple(range(len(selected))), "drop_identifiers": False}
+    @cache  # The models often agree on the top features.
+    def quantum_scores(top: tuple[str, ...]) -> np.ndarray:
+        known, held, new = (frame[list(top)] for frame in frames)
+        return selector.rival_scores(known, y_train, held, y_val, new, prevalence)
+
     for name, (_, _, importances) in models.items():
-        top = np.sort(np.argsort(-importances, kind="stable")[: len(selected)])
-        rival = QuantumFeatureSelector(**settings).fit(
-            train.iloc[:, top],
-            y_train,
-            X_val=validation.iloc[:, top],
-            y_val=y_val,
-            prevalence=prevalence,
-            may_be_missing=gaps,
-        )
+        top = tuple(names[column] for column in np.sort(np.argsort(-importances, kind="stable")[: len(selected)]))
         title = f"Quantum SVM on {name if name == 'XGBoost' else name.lower()}'s features"
-        results[title] = Baseline(rival.score_rows(test.iloc[:, top]), tuple(names[column] for column in top))
+        results[title] = Baseline(quantum_scores(top), top)
 
     results["RBF SVM on QFIS's features"] = Baseline(svm.result(), tuple(names[column] for column in selected))
     stack = make_pipeline(StandardScaler(), LogisticRegression())

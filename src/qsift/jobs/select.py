@@ -3,6 +3,7 @@
 import json
 import time
 from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from datetime import timedelta
 from pathlib import Path
@@ -89,14 +90,16 @@ def _select(config: SelectConfig, dataset: Dataset, monitor: Monitor, folder: Pa
     write_model(model, folder / MODEL_FOLDER)
 
     outcome = Outcome(model, {"fit_seconds": seconds})
-    _report_search(outcome, selector, dataset, folder)
     report_validation(outcome, dataset, split.validation, selector.validation_labels_, selector.validation_scores_)
     test = dataset.features.iloc[split.test]
     methods = {"QFIS quantum SVM": Method(model.predict(test)["score"].to_numpy(), model.columns)}
-    if config.baselines:
-        X, y, X_val, y_val = (rows[key] for key in ("X", "y", "X_val", "y_val"))
-        baselines = baseline_scores(selector, X, y, X_val, y_val, test, prevalence=dataset.prevalence, seed=config.seed)
-        methods |= {name: Method(each.scores, each.features) for name, each in baselines.items()}
+    with ThreadPoolExecutor(1) as pool:  # The baselines release the GIL, so the plots are drawn meanwhile.
+        reporting = pool.submit(_report_search, outcome, selector, dataset, folder)
+        if config.baselines:
+            X, y, X_val, y_val = (rows[key] for key in ("X", "y", "X_val", "y_val"))
+            found = baseline_scores(selector, X, y, X_val, y_val, test, prevalence=dataset.prevalence, seed=config.seed)
+            methods |= {name: Method(each.scores, each.features) for name, each in found.items()}
+        reporting.result()
     if device:
         from qsift.jobs.device_report import Rows, report_device
 

@@ -4,6 +4,7 @@ import os
 import queue
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import CancelledError
 from contextlib import ExitStack, contextmanager
 from importlib.metadata import version
 from typing import Any, TypeVar
@@ -11,6 +12,7 @@ from typing import Any, TypeVar
 import dask
 import numpy as np
 from distributed import Client, Future, LocalCluster
+from distributed.client import ClosedClientError
 
 from qsift import __version__
 from qsift.errors import QsiftError
@@ -59,17 +61,18 @@ class Cluster:
             self._sent = evaluator, self._client.submit(_held, [evaluator], pure=False)
         shared = self._sent[1]
         tasks = ((tag, (_evaluate, shared, sets, _build())) for tag, sets in batches)
-        for tag, future in self._completed(tasks):
-            yield tag, future.result()
+        for tag, result in self._completed(tasks):
+            if isinstance(result, BaseException):
+                raise result
+            yield tag, result
 
     def run_each(self, task: Callable[[Item], Result], items: Sequence[Item]) -> list[Result | BaseException]:
         """Return ``task(item)`` for each item, or the error that it ended with."""
-        results = {}
-        for number, future in self._completed((number, (task, item)) for number, item in enumerate(items)):
-            results[number] = future.exception() or future.result()
+        results = dict(self._completed((number, (task, item)) for number, item in enumerate(items)))
         return [results[number] for number in range(len(items))]
 
-    def _completed(self, tasks: Iterator[tuple[int, tuple[Any, ...]]]) -> Iterator[tuple[int, Future]]:
+    def _completed(self, tasks: Iterator[tuple[int, tuple[Any, ...]]]) -> Iterator[tuple[int, Any]]:
+        """Run tagged calls, and yield each tag with the call's result or error."""
         running: dict[Future, int] = {}
         finished: queue.SimpleQueue[Future] = queue.SimpleQueue()
         looked = time.monotonic()
@@ -86,20 +89,25 @@ class Cluster:
                     looked = time.monotonic()
                 try:
                     future = finished.get(timeout=_POLL_SECONDS)
+                    result = future.exception(self._timeout) or future.result(self._timeout)
                 except queue.Empty:
+                    continue
+                except TimeoutError:  # its worker died holding the result, and Dask is making it again
+                    finished.put(future)
                     continue
                 if future.cancelled():
                     raise _scheduler_lost()
-                yield running.pop(future), future
+                yield running.pop(future), result
+        except (OSError, CancelledError, ClosedClientError) as error:
+            raise _scheduler_lost() from error
         finally:
             running.clear()  # Dask drops the tasks that no future refers to
 
     def _look_at_workers(self) -> bool:
         """Count the workers' threads and check the new workers' code. Too long without any is an error."""
-        try:
-            threads = self._client.nthreads(callback_timeout=self._timeout)
-        except (OSError, AttributeError) as error:  # a client that has lost its scheduler drops its handle
-            raise _scheduler_lost() from error
+        if self._client.status != "running":
+            raise _scheduler_lost()
+        threads = self._client.nthreads(callback_timeout=self._timeout)
         self.workers = sum(threads.values())
         if new := threads.keys() - self._checked:
             # By name, since a worker without qsift could not unpickle one of its functions.

@@ -146,6 +146,18 @@ class QuantumFeatureSelector(SelectorMixin, BaseEstimator):
         with threadpool_limits(1, "blas"):
             return spare._prepare(inputs, prevalence).plan()
 
+    def rival_scores(self, X: Any, y: Any, X_val: Any, y_val: Any, X_test: Any, prevalence: float | None) -> np.ndarray:
+        """Score ``X_test`` with a classifier on all these columns, tuned and fitted as a search's winner is."""
+        columns = range(X.shape[1])
+        rival = type(self)(**self.get_params(deep=False))
+        rival.set_params(include=tuple(columns), exclude=(), evaluator=None, drop_identifiers=False)
+        inputs = gather(rival, X, y, X_val, y_val, None, [name for name in X_test if X_test[name].hasnans])
+        with threadpool_limits(1, "blas"):
+            search = rival._prepare(inputs, prevalence, tuned=False)
+            rival.selected_ = np.array(columns)
+            rival._refit(inputs, search)
+        return rival.score_rows(X_test)
+
     @property
     def candidates_(self) -> pd.DataFrame:
         """Every candidate's positions, names and validation KPIs, read from the journal on each use."""
@@ -171,7 +183,7 @@ class QuantumFeatureSelector(SelectorMixin, BaseEstimator):
         check_is_fitted(self, "scorer_")
         return self.scorer_.scores(self.encoder_.transform(as_frame(self, X, reset=False).iloc[:, self.selected_]))
 
-    def _prepare(self, inputs: Inputs, prevalence: float | None) -> Search:
+    def _prepare(self, inputs: Inputs, prevalence: float | None, tuned: bool = True) -> Search:
         """Build the folds, drop the constant features, and choose the search's bandwidth and C."""
         rows, space = inputs.rows, inputs.space
         columns = np.array(sorted(space.forced + space.free))
@@ -189,7 +201,7 @@ class QuantumFeatureSelector(SelectorMixin, BaseEstimator):
         bandwidths, penalties = self._grid()
         problem = Problem(folds, maps, criteria, bandwidths[0], penalties[0])
         factory, threads = self.evaluator or simulator(), ThreadExecutor(effective_n_jobs(self.n_jobs))
-        if len(bandwidths) * len(penalties) > 1:
+        if tuned and len(bandwidths) * len(penalties) > 1:
             sets = promising_sets(problem, space, np.random.default_rng([rows.seed, 4]), threads)
             build = CompiledEvaluator if factory.metered else factory.build
             problem = tune(problem, sets, bandwidths, penalties, build, threads)

@@ -5,6 +5,7 @@ python benchmarks/cluster.py phishing.csv.gz
 
 import sys
 import time
+from operator import itemgetter
 
 import numpy as np
 import pandas as pd
@@ -30,10 +31,10 @@ def nothing(sets: np.ndarray) -> np.ndarray:
 
 if __name__ == "__main__":
     search(sys.argv[1], 10, n_jobs=2)
-    threads, expected = search(sys.argv[1], 69, n_jobs=2)
+    threads, expected = min((search(sys.argv[1], 69, n_jobs=2) for _ in range(2)), key=itemgetter(0))
     with open_cluster(workers=2) as cluster:
         search(sys.argv[1], 20, executor=cluster)  # the workers load their compiled code
-        workers, found = search(sys.argv[1], 69, executor=cluster)
+        workers, found = min((search(sys.argv[1], 69, executor=cluster) for _ in range(2)), key=itemgetter(0))
         pd.testing.assert_frame_equal(found, expected, check_exact=True)
 
         started = time.process_time()  # a local cluster's scheduler runs in the driver's process

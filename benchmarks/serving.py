@@ -2,7 +2,8 @@
 
     python benchmarks/serving.py
 
-The bare model has no signature and returns zeros, and it is sent the same rows. Loading is timed in a new process,
+The bare model returns zeros and is sent the same rows. It is timed with no signature, and with each model's own,
+since MLflow checks a request against the signature column by column before any model sees it. Loading is timed in a new process,
 from after `import mlflow.pyfunc` to the end of the first prediction, since qsift prepares its matrices then.
 """
 
@@ -25,6 +26,7 @@ import pandas as pd
 import qsift
 from qsift.files import PROJECT_ROOT
 
+JOBS = ("train", "select")
 BARE = """
 import mlflow, pandas
 class Bare(mlflow.pyfunc.PythonModel):
@@ -79,23 +81,28 @@ def latency(uri: str, row: pd.DataFrame) -> float:
 
 def main() -> None:
     os.environ |= {"MLFLOW_DISABLE_TELEMETRY": "true", "MLFLOW_TRACKING_URI": f"sqlite:///{Path.cwd()}/mlflow.db"}
+    os.environ["MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR"] = "false"
     import mlflow
 
-    for job in ("train", "select"):
+    for job in JOBS:
         output("qsift", job, "dataset=creditcard", "baselines=false", f"register={job}")
     Path("bare.py").write_text(BARE)
-    mlflow.pyfunc.log_model(name="bare", python_model="bare.py", pip_requirements=[], registered_model_name="bare")
+    signatures = {f"bare-{job}": mlflow.models.get_model_info(f"models:/{job}/1").signature for job in JOBS}
+    for name, signature in ({"bare": None} | signatures).items():
+        mlflow.pyfunc.log_model(
+            name=name, python_model="bare.py", signature=signature, pip_requirements=[], registered_model_name=name
+        )
     cards = pd.read_parquet(PROJECT_ROOT / "data" / "raw" / "creditcard.parquet").drop(columns=["Time", "Class"])
     batch = cards.sample(500_000, replace=True, random_state=0, ignore_index=True)
     batch[:1].to_csv("row.csv", index=False)
 
     print("\n| Model | Load | One served row | Rows a second: pyfunc | `qsift.load_model` |\n" + "|---" * 5 + "|")
     bare = None
-    for name in ("bare", "train", "select"):
+    for name in ("bare", "bare-train", "train", "bare-select", "select"):
         uri = f"models:/{name}/1"
         load = median(float(output(sys.executable, "-c", LOAD, uri)) for _ in range(5))
         served = latency(uri, batch[:1])
-        models = [mlflow.pyfunc.load_model(uri)] + ([qsift.load_model(uri)] if bare else [])
+        models = [mlflow.pyfunc.load_model(uri)] + ([qsift.load_model(uri)] if name in JOBS else [])
         rates = [f"{len(batch) / seconds(partial(model.predict, batch), 3):,.0f}" for model in models]
         bare = bare or (load, served)
         cells = f"{load:.2f} s ({load / bare[0]:.2f}x) | {served * 1000:.2f} ms ({served / bare[1]:.2f}x)"

@@ -26,6 +26,14 @@ def _hadamard(qubits: int) -> np.ndarray:
     return 1.0 - 2.0 * (np.bitwise_count(index[:, None] & index) & 1)
 
 
+def _doubled(values: np.ndarray, phasor: np.ndarray) -> np.ndarray:
+    """Add a most significant qubit, which multiplies by ``phasor`` when it reads 0 and by its conjugate when 1."""
+    doubled = np.empty((2, *values.shape), complex)
+    np.multiply(values, phasor, out=doubled[0])
+    np.multiply(values, phasor.conj(), out=doubled[1])
+    return doubled.reshape(2 * len(values), -1)
+
+
 @dataclass(frozen=True)
 class PhaseMap:
     """Qiskit's Z map (no ``pairs``) or ZZ map.
@@ -41,19 +49,26 @@ class PhaseMap:
     def states(self, angles: np.ndarray) -> np.ndarray:
         """Return rows x 2^qubits complex amplitudes for rows x qubits angles."""
         dim, low = 1 << self.qubits, self.qubits // 2
-        signs = 1.0 - 2.0 * (np.arange(dim)[:, None] >> np.arange(self.qubits) & 1)
-        j, k = np.array(self.pairs, int).reshape(-1, 2).T
-        x = angles.T
-        phase = np.hstack([signs, signs[:, j] * signs[:, k]]) @ -np.vstack([x, (np.pi - x[j]) * (np.pi - x[k])])
-        diagonal = np.empty(phase.shape, complex)
-        diagonal.real, diagonal.imag = np.cos(phase), np.sin(phase)
-        state = diagonal = diagonal * dim**-0.5
+        state = diagonal = self._diagonal(angles.T) * dim**-0.5
         for _ in range(self.reps - 1):
             # The Hadamard layer as two Kronecker factors, acting on real and imaginary parts alike.
             parts = _hadamard(self.qubits - low) @ state.view(float).reshape(dim >> low, -1)
             parts = _hadamard(low) @ parts.reshape(dim >> low, 1 << low, -1)
             state = parts.reshape(dim, -1).view(complex) * diagonal
         return np.ascontiguousarray(state.T)
+
+    def _diagonal(self, x: np.ndarray) -> np.ndarray:
+        """Return 2^qubits x rows phasors, doubled a qubit at a time: a product costs far less than a sine."""
+        j, k = np.sort(np.array(self.pairs, int).reshape(-1, 2)).T
+        singles, coupled = np.exp(-1j * x), np.exp(-1j * (np.pi - x[j]) * (np.pi - x[k]))
+        couplings = dict(zip(zip(j.tolist(), k.tolist(), strict=True), coupled, strict=True))
+        diagonal = np.ones((1, x.shape[1]), complex)
+        for qubit in range(self.qubits):
+            field = singles[qubit, None]  # What this qubit adds when it reads 0, for each state of those below.
+            for below in range(qubit):
+                field = _doubled(field, couplings.get((below, qubit), np.ones(1)))
+            diagonal = _doubled(diagonal, field)
+        return diagonal
 
     def to_state(self) -> dict[str, Any]:
         pairs = [list(pair) for pair in self.pairs]

@@ -23,12 +23,15 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _POLL_SECONDS = 1.0
+#: Dask's fixed trim threshold makes glibc map every large array afresh, which costs a worker an eighth of its time.
+_WORKER_SETTINGS = {"distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None}
 
 
 @contextmanager
 def open_cluster(address: str | None = None, workers: int | None = None, timeout: float = 30) -> Iterator["Cluster"]:
     """Join the scheduler at ``address``, or start one-core workers that listen on loopback alone."""
     with ExitStack() as stack:
+        stack.enter_context(dask.config.set(_WORKER_SETTINGS))
         target = address or stack.enter_context(_local_cluster(workers or dask.system.CPU_COUNT))
         try:
             client = stack.enter_context(Client(target, timeout=timeout, set_as_default=False))

@@ -1,6 +1,6 @@
 """Time every feature through each interface, on small and large inputs, cold and warm, with peak memory.
 
-    python benchmarks/interfaces.py [--only WORD] [--rows 1000000]
+    python benchmarks/interfaces.py [--only PATTERN] [--rows 1000000]
 
 The inputs are generated here, so nothing was tuned on them. Cold means an empty cache and no store yet. Memory is
 the peak of the largest process. The floor of a job is importing its libraries and opening an empty MLflow run,
@@ -104,7 +104,7 @@ def features(scratch: Path, rows: int, only: str) -> None:
     } | {f"Python: {name}": python(code) for name, code in PYTHON.items()}
     print(f"\n| Feature | 2,000 rows: cold, warm | Memory | {rows:,} rows: cold, warm | Memory |\n" + "|---" * 5 + "|")
     for name, command in commands.items():
-        if only in name:
+        if re.search(only, name):
             cells = []
             for size in ("small", "large"):
                 cache = Path(tempfile.mkdtemp(dir=scratch))
@@ -115,7 +115,7 @@ def features(scratch: Path, rows: int, only: str) -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--only", default="", help="defaults, served, or a word in the names of the features to time")
+    parser.add_argument("--only", default="", help="defaults, served, or a pattern for the features to time")
     parser.add_argument("--rows", type=int, default=1_000_000, help="of the large table; a tenth as many images")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as temporary:

@@ -80,7 +80,7 @@ def lines_figure(lines: Mapping[str, pd.Series], title: str, floor: float | None
         axes.plot(line.index, line, marker="o" if len(line) < 20 else None, label=plain(name), **style)
         axes.set(xlabel=line.index.name, ylabel=line.name)
     if floor is not None:
-        axes.axhline(floor, color="black", linestyle=":", linewidth=1, label="Floor of any circuit")
+        axes.axhline(floor, color="black", linestyle=":", linewidth=1, label="Floor of the training loss")
     axes.locator_params(axis="x", integer=True)
     return _finish(figure, title)
 

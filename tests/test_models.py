@@ -224,7 +224,9 @@ def test_a_newer_or_damaged_model_is_refused(tmp_path, name, content, message):
         qsift.load_model(folder)
 
 
-@pytest.mark.parametrize("folder", [path.parent for path in RELEASED], ids=lambda path: f"{path.parent.name}/{path.name}")
+@pytest.mark.parametrize(
+    "folder", [path.parent for path in RELEASED], ids=lambda path: f"{path.parent.name}/{path.name}"
+)
 def test_every_released_model_still_gives_its_scores(folder):
     model, expected = qsift.load_model(folder), pd.read_csv(folder / "expected.csv")
     result = model.predict(pd.read_csv(folder / "input.csv"))

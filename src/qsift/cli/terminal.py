@@ -9,6 +9,8 @@ from collections.abc import Mapping
 
 from tqdm import tqdm
 
+from qsift.files import cache_dir
+
 _BAR = "{desc} {percentage:3.0f}%|{bar:24}| {n:,}/{total:,} [{elapsed}<{remaining}]"
 _COUNT = "{desc} {n:,} [{elapsed}]"
 
@@ -63,11 +65,12 @@ def print_summary(rows: Mapping[str, str]) -> None:
 
 
 def hush_libraries() -> None:
-    """Keep libraries' chatter off the terminal, and their retries short, unless ``QSIFT_DEBUG`` is set."""
+    """Keep libraries' chatter off the terminal, their files in the cache and their retries short."""
     os.environ.setdefault("MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR", "false")
     os.environ.setdefault("MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT", "true")
     os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "3")
     os.environ.setdefault("MLFLOW_HTTP_REQUEST_BACKOFF_FACTOR", "1")
+    os.environ.setdefault("KERAS_HOME", str(cache_dir("keras")))  # TensorFlow's import writes a settings file there
     if not os.environ.get("QSIFT_DEBUG"):
         logging.disable(logging.ERROR)
         warnings.simplefilter("ignore")

@@ -3,8 +3,9 @@
     python benchmarks/serving.py
 
 The bare model returns zeros and is sent the same rows. It is timed with no signature, and with each model's own,
-since MLflow checks a request against the signature column by column before any model sees it. Loading is timed in a new process,
-from after `import mlflow.pyfunc` to the end of the first prediction, since qsift prepares its matrices then.
+since MLflow checks a request against the signature column by column before any model sees it.
+Loading is timed in a new process, from after `import mlflow.pyfunc` to the end of the first prediction, since qsift
+prepares its matrices then.
 """
 
 import os

@@ -1,6 +1,8 @@
+import errno
 import hashlib
 import json
 import os
+import re
 import shlex
 import signal
 import subprocess
@@ -12,6 +14,7 @@ import pandas as pd
 import pytest
 from mlflow import MlflowClient
 
+from qsift import load_model
 from qsift.files import PROJECT_ROOT
 
 BOTH_METRICS = {"fit_seconds", "val_average_precision"} | {
@@ -189,3 +192,16 @@ def test_a_server_takes_a_sweep_and_when_it_goes_away_the_result_is_kept(
 def test_a_kept_identifier_is_searched(qsift, store, quick):
     qsift(quick["select"] + " dataset.keep=[claim_id]")
     assert any("claim_id" in names for names in pd.read_parquet(only_run(store)[1] / "candidates.parquet")["names"])
+
+
+def test_on_a_full_disk_the_result_stays_whole_where_it_was_made(qsift, quick, monkeypatch, tmp_path):
+    def full(*arguments):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+    monkeypatch.setattr("qsift.cli.tracked.log_model", full)
+    monkeypatch.setattr("shutil.copystat", full)  # the last step of copying each file
+    result = qsift(quick["select"], check=False)
+    assert "No space left" in result.err
+    assert "amount" in load_model(re.search(r"model=(\S+)", result.err)[1]).columns
+    assert not list((tmp_path / "qsift-unsaved").iterdir())

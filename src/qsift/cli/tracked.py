@@ -149,8 +149,10 @@ def _staging(run_id: str) -> Iterator[Path]:
             shutil.rmtree(folder)
             raise
         with suppress(OSError):  # with the working directory full or read-only, the folder stays where it is
-            UNSAVED.mkdir(exist_ok=True)
-            folder = Path(shutil.move(folder, UNSAVED / run_id)).resolve()
+            with atomic_path(UNSAVED / run_id) as scratch:
+                shutil.copytree(folder, scratch)
+            shutil.rmtree(folder)
+            folder = (UNSAVED / run_id).resolve()
         raise QsiftError(
             f"{one_line(error).rstrip('.')}. The trained result is kept in {folder}; "
             f"model={folder / MODEL_FOLDER} loads it."

@@ -200,7 +200,7 @@ def test_on_a_full_disk_the_result_stays_whole_where_it_was_made(qsift, quick, m
 
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
     monkeypatch.setattr("qsift.cli.tracked.log_model", full)
-    monkeypatch.setattr("shutil.copystat", full)  # the last step of copying each file
+    monkeypatch.setattr("shutil.copytree", lambda source, target: full(target.mkdir()))
     result = qsift(quick["select"], check=False)
     assert "No space left" in result.err
     assert "amount" in load_model(re.search(r"model=(\S+)", result.err)[1]).columns

@@ -177,8 +177,9 @@ def _report_search(outcome: Outcome, selector: QuantumFeatureSelector, dataset: 
     chosen = {"ids": [ids[column] for column in selector.selected_], "names": list(outcome.model.columns)}
     (folder / "selected_features.json").write_text(json.dumps(chosen, indent=2) + "\n")
     selector.write_candidates(folder / "candidates.parquet", ids, names)
-    for name in ("steps", "importance", "pairs"):
-        getattr(selection_plots, f"{name}_figure")(selector, ids, names).savefig(folder / f"{name}.png")
+    selection_plots.steps_figure(selector, ids, names).savefig(folder / "steps.png")
+    selection_plots.importance_figure(selector, ids, names).savefig(folder / "importance.png")
+    selection_plots.pairs_figure(selector, ids, names).savefig(folder / "pairs.png")
     selection_plots.circuit_figure(selector.scorer_, outcome.model.columns).savefig(folder / "circuit.png")
     outcome.history = selector.steps_.set_index("size")["kpi"].rename("val_kpi")
     outcome.history.to_csv(folder / "steps.csv")

@@ -24,10 +24,8 @@ from qsift.cli.compose import Composer
 from qsift.cli.tracked import job_config
 from qsift.data.split import split_dataset
 from qsift.data.store import load_dataset
-from qsift.models.storage import FORMAT_VERSION
 
 JOBS = ("train", "select")
-RELEASED = sorted((Path(__file__).parent / "released").glob("*/*/model.json"))
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -222,17 +220,3 @@ def test_a_newer_or_damaged_model_is_refused(tmp_path, name, content, message):
     (folder / name).write_text(content)
     with pytest.raises(qsift.QsiftError, match=message):
         qsift.load_model(folder)
-
-
-@pytest.mark.parametrize(
-    "folder", [path.parent for path in RELEASED], ids=lambda path: f"{path.parent.name}/{path.name}"
-)
-def test_every_released_model_still_gives_its_scores(folder):
-    model, expected = qsift.load_model(folder), pd.read_csv(folder / "expected.csv")
-    result = model.predict(pd.read_csv(folder / "input.csv"))
-    pd.testing.assert_frame_equal(result, expected, atol=1e-7)
-    assert model.circuits().qiskit.num_qubits >= 2
-
-
-def test_the_current_format_has_its_released_models():
-    assert len([path for path in RELEASED if path.parents[1].name == f"format-{FORMAT_VERSION}"]) >= 4

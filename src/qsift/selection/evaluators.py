@@ -6,7 +6,7 @@ from typing import Protocol
 
 import numpy as np
 
-from qsift.kernels.compiled import keep_machine_code, source_digest
+from qsift.kernels.compiled import keep_machine_code
 from qsift.kernels.feature_maps import PhaseMap, state_chunks
 from qsift.kernels.observable import fidelities, weighted_projectors
 from qsift.kernels.scorer import decision_values
@@ -129,5 +129,8 @@ class ExactEvaluator(FoldEvaluator):
 
 
 def simulator() -> EvaluatorFactory:
-    """The default: float32 ranks the field, and float64 decides among the leaders."""
-    return EvaluatorFactory(f"simulator {source_digest()}", CompiledEvaluator, rescore=ExactEvaluator)
+    """The default: float32 ranks the field, and float64 decides among the leaders.
+
+    Users' journals are found by this key. Change it only if the solver's results change by more than its tolerance.
+    """
+    return EvaluatorFactory("simulator 3fa9b7893c190fce", CompiledEvaluator, rescore=ExactEvaluator)

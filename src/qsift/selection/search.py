@@ -10,7 +10,6 @@ from typing import cast
 
 import numpy as np
 
-from qsift import __version__
 from qsift.errors import QsiftError
 from qsift.selection.candidates import Candidates, Space
 from qsift.selection.evaluators import Evaluator, EvaluatorFactory
@@ -23,6 +22,8 @@ from qsift.selection.results import Stage, best_first
 
 #: Leaders within this of the beam's last place are rescored, up to ``_RUNNERS_UP`` beyond the beam.
 _MARGIN, _RUNNERS_UP = 1e-3, 5
+#: The last release that changed what a candidate's KPIs mean. Journals from then on can be resumed.
+_RULES = "0.1.0"
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +51,7 @@ class Search:
 
     @cached_property
     def _journal(self) -> Journal:
-        key = self.journal_folder and repr((__version__, self.factory.key, self.problem.digest()))
+        key = self.journal_folder and repr((_RULES, self.factory.key, self.problem.digest()))
         return Journal(self.journal_folder, key or "")
 
     @cached_property

@@ -1,0 +1,94 @@
+"""What users stored with a release still opens. The files under ``released/`` are never rewritten."""
+
+import hashlib
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import qsift
+from qsift.cli.arguments import parse
+from qsift.cli.compose import Composer
+from qsift.config.jobs import PrepareConfig
+from qsift.data.store import load_dataset
+from qsift.kernels.feature_maps import build_map
+from qsift.models.storage import FORMAT_VERSION
+from qsift.selection.candidates import Space
+from qsift.selection.evaluators import simulator
+from qsift.selection.executors import ThreadExecutor
+from qsift.selection.kpis import Criteria
+from qsift.selection.problem import Fold, Problem
+from qsift.selection.search import Search
+
+RELEASED = Path(__file__).parent / "released"
+MODELS = sorted(path.parent for path in RELEASED.glob("*/*/model.json"))
+ON_A_DEVICE = (
+    "predict model=model input=input.csv output=scores.csv "
+    "backend=ibm backend.device=fake_guadalupe backend.shots=64 backend.bases=2"
+)
+TABLE = "dataset=table dataset.path=claims.csv dataset.label=Fraud dataset.split.time_column=filed"
+
+
+def each(kind):
+    return pytest.mark.parametrize("folder", sorted(RELEASED.glob(f"*/{kind}")), ids=lambda path: path.parent.name)
+
+
+def search(journal):
+    """A search on values that are the same to the last bit on every machine."""
+    values = (np.arange(160)[:, None] + 3) ** np.arange(2, 7) % 257 / 256
+    labels = values[:, 1] + values[:, 3] > 1.1
+    held_out = values[80:][np.argsort(~labels[80:], kind="stable")]
+    fold = Fold(values[:80], labels[:80], np.ones(80), held_out, int(labels[80:].sum()))
+    maps = {size: build_map("zz", size, 2, "full", ()) for size in (2, 3)}
+    problem, threads = Problem((fold,), maps, Criteria("roc_auc", 0.25, 0.01), 1.0, 3.0), ThreadExecutor(1)
+    space = Space((), tuple(range(5)), 2, 3, 1)
+    return Search(problem, space, 0.0, simulator(), threads, threads, journal and str(journal)).run(lambda event: None)
+
+
+@pytest.mark.parametrize("folder", MODELS, ids=lambda path: f"{path.parent.name}/{path.name}")
+def test_a_model_gives_its_scores(folder):
+    model, expected = qsift.load_model(folder), pd.read_csv(folder / "expected.csv")
+    result = model.predict(pd.read_csv(folder / "input.csv"))
+    pd.testing.assert_frame_equal(result, expected, atol=1e-7)
+    assert model.circuits().qiskit.num_qubits >= 2
+
+
+def test_the_current_format_has_its_released_models():
+    assert len([path for path in MODELS if path.parent.name == f"format-{FORMAT_VERSION}"]) >= 4
+
+
+@each("journal")
+def test_a_journal_resumes_its_search(folder, tmp_path):
+    resumed, fresh = search(shutil.copytree(folder, tmp_path / "journal")), search(None)
+    assert resumed.resumed == 10 + 3
+    assert resumed.steps == fresh.steps
+    for stages in zip(resumed.stages, fresh.stages, strict=True):
+        np.testing.assert_allclose(*(next(stage.chunks())[1][:, 1] for stage in stages), atol=0.005)
+
+
+@each("processed")
+def test_a_processed_file_is_used_and_holds_what_its_source_gives(folder, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    shutil.copy(folder / "claims.csv", tmp_path)
+    config = PrepareConfig(**Composer(parse(["prepare", *TABLE.split()])).jobs()[0].settings).dataset
+    fresh = load_dataset(config)
+    (tmp_path / "data" / "processed").mkdir(parents=True)
+    stored = Path(shutil.copy(folder / "claims.arrow", tmp_path / "data" / "processed"))
+    Path("dvc.lock").write_text(f"md5: {hashlib.md5(stored.read_bytes()).hexdigest()}\n")
+    dataset = load_dataset(config)
+    assert dataset.path == stored
+    pd.testing.assert_frame_equal(dataset.features, fresh.features)
+    assert (dataset.labels == fresh.labels).all() and (dataset.times == fresh.times).all()
+    assert (dataset.feature_ids, dataset.report) == (fresh.feature_ids, fresh.report)
+
+
+@each("ledger")
+def test_a_ledger_gives_back_what_was_paid_for(folder, cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("QSIFT_CACHE", str(tmp_path))
+    shutil.copytree(folder, tmp_path, dirs_exist_ok=True)
+    shutil.copytree(folder.parent / "qfis-zz", "model")
+    cli(f"{ON_A_DEVICE} backend.budget=0")
+    pd.testing.assert_frame_equal(pd.read_csv("scores.csv"), pd.read_csv("expected.csv"), atol=1e-7)

@@ -2,7 +2,7 @@
 
 A candidate has 1,000 training and 500 validation rows; its time covers states, fit and KPI.
 
-    python benchmarks/qfis_candidates.py TABLE LABEL [--qiskit] [--peer-python PYTHON_WITH_SQULEARN]
+    python benchmarks/qfis_candidates.py TABLE LABEL [--map pauli] [--qiskit] [--peer-python PYTHON_WITH_SQULEARN]
 """
 
 import argparse
@@ -31,7 +31,7 @@ from qsift.selection.problem import Fold, Problem
 from qsift.selection.sampling import undersample
 
 
-def make_problem(path: Path, label: str, bandwidth: float, C: float) -> Problem:
+def make_problem(path: Path, label: str, bandwidth: float, C: float, feature_map: str) -> Problem:
     frame = read_table(path).drop(columns="Time", errors="ignore")
     labels = (column := frame.pop(label)).to_numpy() == column.max()
     rng = np.random.default_rng(0)
@@ -42,7 +42,7 @@ def make_problem(path: Path, label: str, bandwidth: float, C: float) -> Problem:
     unit = Scaling.fit(X[train], labels[train]).unit
     positives = int(labels[validation].sum())
     fold = Fold(unit(X[train]), labels[train], np.ones(1000), unit(X[validation]), positives)
-    maps = {size: build_map("zz", size, 2, "full", ()) for size in range(3, 8)}
+    maps = {size: build_map(feature_map, size, 2, "full", ("Z", "YY")) for size in range(3, 8)}
     return Problem((fold,), maps, Criteria("average_precision", positives / 500, 0.01), bandwidth, C)
 
 
@@ -90,11 +90,14 @@ def main() -> None:
     parser.add_argument("label")
     parser.add_argument("--bandwidth", type=float, default=1.0)
     parser.add_argument("--C", type=float, default=3.0)
+    parser.add_argument("--map", default="zz", help="z, zz, pauli or module:function; zz alone has the peers below")
     parser.add_argument("--qiskit", action="store_true", help="also time Qiskit Machine Learning")
     parser.add_argument("--peer-python", help="also time sQUlearn, with this interpreter")
     options = parser.parse_args()
+    if options.map != "zz" and (options.qiskit or options.peer_python):
+        parser.error("Qiskit Machine Learning and sQUlearn are timed on the zz map only")
     threadpool_limits(1)
-    problem = make_problem(options.table, options.label, options.bandwidth, options.C)
+    problem = make_problem(options.table, options.label, options.bandwidth, options.C, options.map)
     space = Space((), tuple(range(problem.folds[0].train.shape[1])), 3, 7, 1)
     evaluator, rng = CompiledEvaluator(problem), np.random.default_rng(0)
 

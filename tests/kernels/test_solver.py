@@ -12,6 +12,7 @@ from qsift.kernels import solver
 from qsift.kernels.compiled import keep_machine_code
 from qsift.kernels.feature_maps import build_map
 from qsift.kernels.observable import expectations, fidelities
+from qsift.kernels.sets import decide_sets, pack_angles
 
 keep_machine_code()
 
@@ -27,6 +28,12 @@ def make(seed, rows, qubits, kind, bandwidth, share):
     if kind == "contradictory":
         unit, labels = np.vstack([unit, unit[::2]]), np.concatenate([labels, -labels[::2]])
     return bandwidth * unit, labels
+
+
+def decide(angles, bound, sets, feature_map):
+    """Return each set's decision values on its own training rows."""
+    packed = pack_angles(angles, feature_map)
+    return decide_sets(packed, bound, packed, np.array(sets), feature_map)[:, : len(bound)]
 
 
 def primal_loss(values, bound):
@@ -63,12 +70,11 @@ def test_both_solvers_reach_the_optimum_of_libsvm(seed, rows, qubits, reps, kind
     dual, best_dual = (labels @ b - b @ gram @ b / 2 for b in (beta, best))
     assert dual >= best_dual - 1e-3 * abs(best_dual)
 
-    packed, columns = solver.pack_angles(angles), np.arange(qubits)[None]
-    quick = solver.decide_sets(packed, bound, packed, columns, feature_map.pairs, reps)[0, : len(labels)]
+    (quick,) = decide(angles, bound, [range(qubits)], feature_map)
     # libsvm's own kernel cache is float32, so both sides carry its rounding, times the weights.
     slack = 0.02 + 1e-7 * np.abs(best).sum()
     gave_up = np.isnan(quick).all() and reference.n_iter_[0] > solver.step_limit(len(labels)) / 3
-    for values in [expectations(solution.observable, states) + solution.intercept, quick][: 2 - gave_up]:
+    for values in [expectations(solution.observable, [states]) + solution.intercept, quick][: 2 - gave_up]:
         # The intercept need not be unique, but the slope and the loss are.
         assert np.ptp(values - expected) < 2 * slack
         assert primal_loss(values, bound) <= primal_loss(expected, bound) + slack * np.abs(bound).sum() / 4
@@ -76,28 +82,29 @@ def test_both_solvers_reach_the_optimum_of_libsvm(seed, rows, qubits, reps, kind
 
 def test_a_small_row_cache_changes_nothing(monkeypatch):
     angles, labels = make(0, 300, 3, "continuous", 0.5, 0.5)
-    packed = solver.pack_angles(angles)
-    arguments = (packed, 10 * labels, packed, np.array([[0, 1, 2]]), ((0, 1), (1, 2)), 2)
-    expected = solver.decide_sets(*arguments)
+    arguments = (angles, 10 * labels, [[0, 1, 2]], build_map("zz", 3, 2, "linear", ()))
+    expected = decide(*arguments)
     monkeypatch.setattr(solver, "_CACHE_FLOATS", 1)
-    np.testing.assert_array_equal(solver.decide_sets(*arguments), expected)
+    np.testing.assert_array_equal(decide(*arguments), expected)
 
 
-def test_a_candidate_does_not_depend_on_its_batch():
+@pytest.mark.parametrize("name", ["zz", "pauli"])
+def test_a_candidate_does_not_depend_on_its_batch(name, monkeypatch):
+    monkeypatch.setattr("qsift.kernels.sets._ANGLES_AT_ONCE", 2000)
     angles, labels = make(0, 100, 5, "continuous", 0.5, 0.3)
     angles[:, 3:] = angles[:, 3:] > 0.25
-    packed, sets = solver.pack_angles(angles), np.array([[0, 1], [3, 4], [1, 4], [0, 2]])
-    together = solver.decide_sets(packed, labels, packed, sets, ((0, 1),), 2)
-    alone = [solver.decide_sets(packed, labels, packed, one[None], ((0, 1),), 2)[0] for one in sets]
+    feature_map, sets = build_map(name, 2, 2, "full", ["Z", "YY"]), [[0, 1], [3, 4], [1, 4], [0, 2]]
+    together = decide(angles, labels, sets, feature_map)
+    alone = [decide(angles, labels, [one], feature_map)[0] for one in sets]
     np.testing.assert_array_equal(together, alone)
 
 
 def test_a_fit_that_runs_out_of_steps_says_so(monkeypatch):
     monkeypatch.setattr(solver, "step_limit", lambda rows: 1)
     angles, labels = make(0, 200, 2, "continuous", 0.5, 0.5)
-    packed = solver.pack_angles(angles)
-    assert np.isnan(solver.decide_sets(packed, labels, packed, np.array([[0, 1]]), (), 2)).all()
-    assert not solver.solve(build_map("z", 2, 2, "full", ()).states(angles), labels).converged
+    feature_map = build_map("z", 2, 2, "full", ())
+    assert np.isnan(decide(angles, labels, [[0, 1]], feature_map)).all()
+    assert not solver.solve(feature_map.states(angles), labels).converged
 
 
 @pytest.mark.parametrize("share", [0.02, 0.5])
@@ -107,22 +114,22 @@ def test_rows_beyond_the_working_set_count(share):
     gram = fidelities(states, states)
     solution = solver.solve(states, labels)
     expected = SVC(kernel="precomputed").fit(gram, labels).decision_function(gram)
-    np.testing.assert_allclose(expectations(solution.observable, states) + solution.intercept, expected, atol=0.02)
+    np.testing.assert_allclose(expectations(solution.observable, [states]) + solution.intercept, expected, atol=0.02)
 
 
 def test_ten_thousand_rows_need_no_gram_matrix():
     angles, labels = make(0, 10_000, 3, "continuous", 0.4, 0.5)
-    packed, columns = solver.pack_angles(angles), np.array([[0, 1, 2]])
-    solver.decide_sets(packed[:, :16].copy(), labels[:16], packed, columns, (), 2)  # Compile first.
+    feature_map = build_map("z", 3, 2, "full", ())
+    decide(angles[:16], labels[:16], [[0, 1, 2]], feature_map)  # Compile first.
     tracemalloc.start()
-    scores = solver.decide_sets(packed, labels, packed, columns, (), 2)
+    scores = decide(angles, labels, [[0, 1, 2]], feature_map)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert ((scores[0] > 0) == (labels > 0)).mean() > 0.8
     assert peak < 40e6  # A float32 Gram matrix would take 400 MB.
 
 
-@pytest.mark.parametrize(("module", "also"), [("solver", ["platformdirs"]), ("scorer", ["numba", "scipy"])])
+@pytest.mark.parametrize(("module", "also"), [("sets", ["platformdirs"]), ("scorer", ["numba", "scipy"])])
 def test_imports_stay_light(module, also):
     heavy = {"sklearn", "qiskit", "pandas", "tensorflow", *also}
     code = f"import sys, qsift.kernels.{module}; print(sorted(sys.modules.keys() & {heavy}))"

@@ -17,9 +17,9 @@ from qiskit.quantum_info import PTM
 from qiskit.transpiler import Target
 
 from qsift.devices.paulis import product
+from qsift.kernels.angles import evaluate
 from qsift.kernels.compiled import entry, keep_machine_code
 from qsift.kernels.export import from_qiskit
-from qsift.kernels.gates import evaluate
 
 #: Rows that go through the circuit side by side, in the processor's vector registers.
 _LANES = 32
@@ -83,7 +83,7 @@ class Evolution:
     bounds: np.ndarray
     offsets: np.ndarray
     values: np.ndarray
-    #: Expressions in the parameters, as in `qsift.kernels.gates`, and the columns that they draw on.
+    #: Expressions in the parameters, as in `qsift.kernels.angles`, and the columns that they draw on.
     angles: list[Any]
     columns: list[int]
     sign: int

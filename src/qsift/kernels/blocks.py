@@ -5,30 +5,15 @@ imaginary parts. Amplitudes are in Qiskit's order. The blocks of a set of rows f
 block that starts at row ``r`` begins at ``2 * dim * r``.
 """
 
-import math
 from typing import Any
 
 import numpy as np
 
 from qsift.kernels.compiled import inner
-from qsift.kernels.lanes import WIDTH, fill, fma, fnma, gather, load, nearest, spread, store
+from qsift.kernels.lanes import WIDTH, fill, fma, fnma, gather, load, spread, store
 
 Array = np.ndarray
 AMPLITUDE = 2 * WIDTH
-
-
-@inner
-def _hadamard(values: Array, start: int, size: int, stride: int) -> None:
-    """Unnormalised Walsh-Hadamard transform, in place, of ``size`` floats in entries of ``stride``."""
-    while stride < size:
-        for group in range(start, start + size, 2 * stride):
-            at = group
-            while at < group + stride:
-                a, b = load(values, at), load(values, at + stride)
-                store(values, at, a + b)
-                store(values, at + stride, a - b)
-                at += WIDTH
-        stride *= 2
 
 
 @inner
@@ -65,51 +50,6 @@ def merge_rows(angles: Array, columns: Array, bound: Array, table: Array, merged
         merged_bound[count] = 0  # Its angles are left from before: any finite value will do.
         count += 1
     return count
-
-
-@inner
-def phase_block(
-    angles: Array, columns: Array, row: int, pairs: Array, reps: int, work: Array, states: Array, start: int
-) -> None:
-    """Write to ``states[start:]`` the Z or ZZ states of ``angles[columns, row : row + 16]``.
-
-    ``angles`` holds u = pi - x. Up to a global phase, a repetition is Hadamards and then the diagonal
-    exp(i (sum_j u_j Z_j - sum_jk u_j u_k Z_j Z_k)), whose exponent is the Hadamard transform of its
-    coefficients. ``work`` is scratch of ``3 * 16 * dim`` floats.
-    """
-    dim, rows = 1 << len(columns), angles.shape[1]
-    size, turns = dim * AMPLITUDE, dim * AMPLITUDE
-    for at in range(turns, turns + dim * WIDTH, WIDTH):
-        store(work, at, 0.0)
-    for qubit in range(len(columns)):
-        store(work, turns + (WIDTH << qubit), load(angles, columns[qubit] * rows + row) * (0.5 / math.pi))
-    for pair in range(len(pairs)):
-        j, k = WIDTH << pairs[pair, 0], WIDTH << pairs[pair, 1]
-        store(work, turns + j + k, load(work, turns + j) * load(work, turns + k) * (-2 * math.pi))
-    _hadamard(work, turns, dim * WIDTH, WIDTH)
-
-    norm = fill(1 / math.sqrt(dim))
-    for at in range(0, size, AMPLITUDE):
-        turn = load(work, turns + (at >> 1))
-        half = (turn - nearest(turn)) * math.pi  # Half the phase, within pi / 2: Taylor series are exact.
-        h = half * half
-        sin = fma(fma(fma(h, -1 / 39916800, 1 / 362880), h, -1 / 5040), h, 1 / 120)
-        sin = fma(fma(sin, h, -1 / 6), h, 1.0) * half
-        cos = fma(fma(fma(h, 1 / 479001600, -1 / 3628800), h, 1 / 40320), h, -1 / 720)
-        cos = fma(fma(fma(cos, h, 1 / 24), h, -1 / 2), h, 1.0)
-        real, imag = (cos - sin) * (cos + sin) * norm, (sin + sin) * cos * norm
-        store(work, at, real)
-        store(work, at + WIDTH, imag)
-        store(states, start + at, real)
-        store(states, start + at + WIDTH, imag)
-
-    for _ in range(reps - 1):
-        _hadamard(states, start, size, AMPLITUDE)
-        for at in range(0, size, AMPLITUDE):
-            a, b = load(states, start + at), load(states, start + at + WIDTH)
-            c, d = load(work, at), load(work, at + WIDTH)
-            store(states, start + at, a * c - b * d)
-            store(states, start + at + WIDTH, fma(a, d, b * c))
 
 
 @inner

@@ -11,8 +11,9 @@ from qiskit.circuit.library import pauli_feature_map, z_feature_map, zz_feature_
 from qiskit.exceptions import QiskitError
 
 from qsift.errors import QsiftError
+from qsift.kernels.angles import FUNCTIONS, evaluate
 from qsift.kernels.feature_maps import FeatureMap, PhaseMap
-from qsift.kernels.gates import BASIS, FUNCTIONS, GateMap, evaluate
+from qsift.kernels.gates import BASIS, GateMap
 from qsift.kernels.scorer import KernelScorer
 
 

@@ -6,7 +6,7 @@ States are defined up to a global phase, which neither a kernel nor an observabl
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cached_property
 from itertools import combinations, pairwise
 from typing import Any
 
@@ -14,24 +14,11 @@ import numpy as np
 
 from qsift.errors import QsiftError
 from qsift.kernels.gates import GateMap
+from qsift.kernels.layers import Layers
 
 #: A model holds a matrix of 4^qubits complex numbers: 268 MB at this limit.
 MAX_QUBITS = 12
 ENTANGLEMENTS = ("full", "linear", "circular")
-
-
-@cache
-def _hadamard(qubits: int) -> np.ndarray:
-    index = np.arange(1 << qubits)
-    return 1.0 - 2.0 * (np.bitwise_count(index[:, None] & index) & 1)
-
-
-def _doubled(values: np.ndarray, phasor: np.ndarray) -> np.ndarray:
-    """Add a most significant qubit, which multiplies by ``phasor`` when it reads 0 and by its conjugate when 1."""
-    doubled = np.empty((2, *values.shape), complex)
-    np.multiply(values, phasor, out=doubled[0])
-    np.multiply(values, phasor.conj(), out=doubled[1])
-    return doubled.reshape(2 * len(values), -1)
 
 
 @dataclass(frozen=True)
@@ -46,29 +33,18 @@ class PhaseMap:
     reps: int
     pairs: tuple[tuple[int, int], ...]
 
+    @cached_property
+    def layers(self) -> Layers:
+        gates: list[Any] = [("h", [j], None) for j in range(self.qubits)]
+        gates += [("rz", [j], ["mul", 2.0, ["x", j]]) for j in range(self.qubits)]
+        for pair in self.pairs:
+            angle = ["mul", 2.0, ["mul", *(["add", -np.pi, ["x", j]] for j in pair)]]
+            gates += [("cx", pair, None), ("rz", pair[1:], angle), ("cx", pair, None)]
+        return Layers.of(self.qubits, gates * self.reps)
+
     def states(self, angles: np.ndarray) -> np.ndarray:
         """Return rows x 2^qubits complex amplitudes for rows x qubits angles."""
-        dim, low = 1 << self.qubits, self.qubits // 2
-        state = diagonal = self._diagonal(angles.T) * dim**-0.5
-        for _ in range(self.reps - 1):
-            # The Hadamard layer as two Kronecker factors, acting on real and imaginary parts alike.
-            parts = _hadamard(self.qubits - low) @ state.view(float).reshape(dim >> low, -1)
-            parts = _hadamard(low) @ parts.reshape(dim >> low, 1 << low, -1)
-            state = parts.reshape(dim, -1).view(complex) * diagonal
-        return np.ascontiguousarray(state.T)
-
-    def _diagonal(self, x: np.ndarray) -> np.ndarray:
-        """Return 2^qubits x rows phasors, doubled a qubit at a time: a product costs far less than a sine."""
-        j, k = np.sort(np.array(self.pairs, int).reshape(-1, 2)).T
-        singles, coupled = np.exp(-1j * x), np.exp(-1j * (np.pi - x[j]) * (np.pi - x[k]))
-        couplings = dict(zip(zip(j.tolist(), k.tolist(), strict=True), coupled, strict=True))
-        diagonal = np.ones((1, x.shape[1]), complex)
-        for qubit in range(self.qubits):
-            field = singles[qubit, None]  # What this qubit adds when it reads 0, for each state of those below.
-            for below in range(qubit):
-                field = _doubled(field, couplings.get((below, qubit), np.ones(1)))
-            diagonal = _doubled(diagonal, field)
-        return diagonal
+        return self.layers.states(angles)
 
     def to_state(self) -> dict[str, Any]:
         pairs = [list(pair) for pair in self.pairs]
@@ -87,7 +63,7 @@ def map_from_state(state: dict[str, Any]) -> FeatureMap:
 
 def state_chunks(feature_map: FeatureMap, angles: np.ndarray) -> Iterator[np.ndarray]:
     """Yield the states of all rows, in pieces that suit the processor's cache."""
-    rows = max(256, 1 << 15 >> feature_map.qubits)
+    rows = min(4096, max(256, 1 << 17 >> feature_map.qubits))
     for start in range(0, len(angles), rows):
         yield feature_map.states(angles[start : start + rows])
 

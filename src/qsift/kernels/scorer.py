@@ -7,7 +7,7 @@ import numpy as np
 
 from qsift.errors import QsiftError
 from qsift.kernels.feature_maps import FeatureMap, map_from_state, state_chunks
-from qsift.kernels.observable import expectations
+from qsift.kernels.observable import expectations, packed, unpacked
 from qsift.kernels.scaling import Scaling, to_angles
 
 
@@ -19,8 +19,7 @@ def decision_values(
     The last bits of a matrix product depend on a row's place in it. Rounding them off keeps equal rows
     tied, which ranking metrics rely on.
     """
-    parts = [expectations(observable, states) for states in state_chunks(feature_map, angles)]
-    return np.round(np.concatenate([np.empty(0), *parts]) + intercept, 8)
+    return np.round(expectations(observable, state_chunks(feature_map, angles)) + intercept, 8)
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,22 +51,21 @@ class KernelScorer:
         return decision_values(self.feature_map, self.observable, self.intercept, self.angles(X))
 
     def to_state(self) -> dict[str, Any]:
-        """Return JSON values and real arrays. W is Hermitian, so Re W + Im W holds all of it."""
+        """Return JSON values and real arrays."""
         return {
             "feature_map": self.feature_map.to_state(),
             "scaling": None if self.scaling is None else asdict(self.scaling),
             "bandwidth": float(self.bandwidth),
-            "observable": self.observable.real + self.observable.imag,
+            "observable": packed(self.observable),
             "intercept": float(self.intercept),
         }
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> "KernelScorer":
-        packed = np.asarray(state["observable"])
         return cls(
             map_from_state(state["feature_map"]),
             None if state["scaling"] is None else Scaling(**state["scaling"]),
             state["bandwidth"],
-            (packed + packed.T) / 2 + 0.5j * (packed - packed.T),
+            unpacked(np.asarray(state["observable"])),
             state["intercept"],
         )

@@ -2,15 +2,17 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Protocol
 
 import numpy as np
 
 from qsift.kernels.compiled import keep_machine_code
-from qsift.kernels.feature_maps import PhaseMap, state_chunks
+from qsift.kernels.feature_maps import state_chunks
 from qsift.kernels.observable import fidelities, weighted_projectors
 from qsift.kernels.scorer import decision_values
-from qsift.kernels.solver import decide_sets, pack_angles, solve, step_limit
+from qsift.kernels.sets import decide_sets, pack_angles
+from qsift.kernels.solver import solve, step_limit
 from qsift.selection.problem import Fold, Problem
 
 #: ``kernel(train_angles, validation_angles) -> (K_train, K_validation)``, the second validation x training.
@@ -81,25 +83,19 @@ class FoldEvaluator:
 
 
 class CompiledEvaluator(FoldEvaluator):
-    """The float32 solver. Z and ZZ maps never leave compiled code; other maps get their states from NumPy."""
+    """The float32 solver."""
 
     def __init__(self, problem: Problem) -> None:
         super().__init__(problem)
+        pack = partial(pack_angles, feature_map=next(iter(problem.maps.values())))
         self._packed = [
-            (
-                pack_angles(problem.angles(fold.train)),
-                problem.bound(fold),
-                pack_angles(problem.angles(fold.validation)),
-            )
+            (pack(problem.angles(fold.train)), problem.bound(fold), pack(problem.angles(fold.validation)))
             for fold in problem.folds
         ]
 
     def decide_all(self, number: int, sets: np.ndarray) -> np.ndarray:
         keep_machine_code()
-        feature_map = self.problem.maps[sets.shape[1]]
-        if not isinstance(feature_map, PhaseMap):
-            return super().decide_all(number, sets)
-        scores = decide_sets(*self._packed[number], sets, feature_map.pairs, feature_map.reps)
+        scores = decide_sets(*self._packed[number], sets, self.problem.maps[sets.shape[1]])
         return scores[:, : len(self.problem.folds[number].validation)]
 
 

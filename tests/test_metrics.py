@@ -38,13 +38,22 @@ def test_each_threshold_gives_its_point_of_the_curve():
     np.testing.assert_allclose(curve.false_positive_rate, flagged[:, ~labels].mean(axis=1))
 
 
-def test_intervals_match_resampling_the_rows():
-    labels, scores = sample(1, 300, 1000)
+@pytest.mark.parametrize(("rows", "gap", "prevalence"), [(300, 1, None), (4000, 1, 0.002), (4000, 4.5, None)])
+def test_intervals_match_resampling_the_rows(rows, gap, prevalence, monkeypatch):
+    monkeypatch.setattr("qsift.evaluation.metrics.RESAMPLES", 10_000)
     rng = np.random.default_rng(0)
+    labels = rng.random(rows) < 0.3
+    scores = rng.normal(size=rows) + gap * labels
     areas = []
-    for _ in range(1000):
-        rows = np.concatenate([rng.choice(np.flatnonzero(kind), kind.sum()) for kind in (labels, ~labels)])
-        curve = Curve.of(labels[rows], scores[rows])
+    for _ in range(2000):
+        drawn = np.concatenate([rng.choice(np.flatnonzero(kind), kind.sum()) for kind in (labels, ~labels)])
+        curve = Curve.of(labels[drawn], scores[drawn], prevalence)
         areas.append((curve.roc_auc, curve.average_precision))
     expected = np.quantile(areas, [0.025, 0.975], axis=0).T
-    np.testing.assert_allclose(Curve.of(labels, scores).intervals(seed=0), expected, atol=0.015)
+    found = Curve.of(labels, scores, prevalence).intervals(seed=0)
+    assert (np.abs(found - expected) < 0.08 * np.diff(expected)).all()
+
+
+def test_a_perfect_ranking_has_no_doubt():
+    labels = np.arange(5000) >= 3000
+    np.testing.assert_allclose(Curve.of(labels, np.arange(5000.0)).intervals(seed=0), 1, atol=1e-12)

@@ -13,7 +13,6 @@ Floats = NDArray[np.float64]
 Flags = NDArray[np.bool_]
 
 RESAMPLES = 1000
-_DRAWS_AT_ONCE = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -66,18 +65,15 @@ class Curve:
     def intervals(self, seed: int) -> Floats:
         """Return 95% bootstrap intervals, as rows (ROC AUC, average precision) of (low, high).
 
-        Resampling a class's rows is a multinomial draw over the steps, so no resample is sorted.
+        Resampling a class's rows is a multinomial draw over the steps, so no resample is sorted. Steps are first
+        pooled into a few hundred, and the intervals are moved by the little that pooling moves the areas.
         """
-        rng = np.random.default_rng(seed)
-        batches = -(-RESAMPLES * len(self.thresholds) // _DRAWS_AT_ONCE)
-        areas = []
-        for _ in range(batches):
-            positives, negatives = (
-                rng.multinomial(counts.sum(), counts / counts.sum(), size=-(-RESAMPLES // batches))
-                for counts in (self.positives, self.negatives)
-            )
-            areas.append(_areas(positives, negatives, self.prevalence))
-        return np.quantile(np.hstack(areas), [0.025, 0.975], axis=1).T
+        rng, starts = np.random.default_rng(seed), _pools(self.positives, self.negatives)
+        pooled = [np.add.reduceat(counts, starts) for counts in (self.positives, self.negatives)]
+        positives, negatives = (rng.multinomial(counts.sum(), counts / counts.sum(), RESAMPLES) for counts in pooled)
+        ends = np.quantile(_areas(positives, negatives, self.prevalence), [0.025, 0.975], axis=1)
+        shift = _areas(self.positives, self.negatives, self.prevalence) - _areas(pooled[0], pooled[1], self.prevalence)
+        return (ends + shift).clip(0, 1).T
 
 
 def decision_metrics(labels: Flags, flagged: Flags, prevalence: float) -> dict[str, float]:
@@ -94,6 +90,16 @@ def decision_metrics(labels: Flags, flagged: Flags, prevalence: float) -> dict[s
 def has_both_classes(labels: Flags) -> bool:
     """Say whether ranking metrics are defined."""
     return bool(labels.any() and not labels.all())
+
+
+def _pools(*classes: NDArray[np.int64]) -> NDArray[np.intp]:
+    """Return the first step of each pool. Within one, no class's rank from either end changes by over an eighth.
+
+    The few highest and lowest rows of each class, which the areas vary most with, are therefore never pooled.
+    """
+    above = np.pad(np.cumsum(classes, axis=1), [(0, 0), (1, 0)])
+    alone = np.diff(np.floor(8 * np.log1p([above, above[:, -1:] - above]))).any(axis=(0, 1))
+    return np.flatnonzero(alone | np.r_[True, alone[:-1]])
 
 
 def _rate(counts: NDArray[np.int64]) -> Floats:

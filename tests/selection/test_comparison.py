@@ -3,15 +3,18 @@ import io
 import numpy as np
 import pytest
 from sklearn.metrics import roc_auc_score
+from sklearn.svm import SVC, OneClassSVM
 
 from qsift.evaluation import selection_plots
+from qsift.evaluation.rbf import gaussian_sums, log_gaussian_sums
 from qsift.evaluation.selection_baselines import baseline_scores
 
 
 @pytest.fixture(scope="module")
 def compare(select, planted):
     X, y = planted
-    selector = select(X[:350], y[:350], {"X_val": X[350:450], "y_val": y[350:450]}, max_features=3, exclude=["a"])
+    fit = {"X_val": X[350:450], "y_val": y[350:450], "may_be_missing": list(X)}
+    selector = select(X[:350], y[:350], fit, max_features=3, exclude=["a"])
     return lambda test: baseline_scores(
         selector, X[:350], y[:350], X[350:450], y[350:450], test, prevalence=None, seed=0
     )
@@ -28,6 +31,16 @@ def test_every_baseline_learns_the_signal_and_none_learns_from_test_rows(compare
     wild.iloc[10:] = np.where(np.arange(8) % 2, 1e300, np.nan)
     for name, baseline in compare(wild).items():
         np.testing.assert_allclose(baseline.scores[:10], baselines[name].scores[:10], atol=1e-7, err_msg=name)
+
+
+def test_gaussian_sums_are_libsvms_decision_values(planted):
+    X, y = planted[0].to_numpy(), planted[1]
+    two, one = SVC(gamma=0.3).fit(X[:400], y[:400]), OneClassSVM(gamma=0.3).fit(X[:400])
+    sums = gaussian_sums(X, two.support_vectors_, two.dual_coef_[0], 0.3)
+    np.testing.assert_allclose(sums + two.intercept_, two.decision_function(X), atol=1e-10)
+    logs = log_gaussian_sums(np.vstack([X, X[0] + 100, X[0] + 101]), one.support_vectors_, one.dual_coef_[0], 0.3)
+    np.testing.assert_allclose(logs[:-2], np.log(one.score_samples(X)), atol=1e-9)
+    assert -np.inf < logs[-1] < logs[-2]
 
 
 @pytest.mark.parametrize(

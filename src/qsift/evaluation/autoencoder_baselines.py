@@ -6,6 +6,8 @@ from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.preprocessing import normalize
 from sklearn.svm import OneClassSVM
 
+from qsift.evaluation.rbf import log_gaussian_sums
+
 #: The share of training rows that the SVM may leave outside.
 _NU = 0.1
 
@@ -52,19 +54,8 @@ def _svm(train: np.ndarray, validation: np.ndarray, rows: np.ndarray) -> np.ndar
     for gamma in np.array([0.25, 0.5, 1, 2, 4]) / (train.var(axis=0).sum() or 1.0):
         svm = OneClassSVM(kernel="precomputed", nu=_NU).fit(rbf_kernel(train, gamma=gamma))
         model = (train[svm.support_], svm.dual_coef_[0], gamma)
-        if chosen and np.mean(_log_density(validation, *model) < np.log(svm.offset_[0])) > 1.5 * _NU:
+        if chosen and np.mean(log_gaussian_sums(validation, *model) < np.log(svm.offset_[0])) > 1.5 * _NU:
             break
         chosen = model
     assert chosen
-    return -_log_density(rows, *chosen)
-
-
-def _log_density(rows: np.ndarray, vectors: np.ndarray, weights: np.ndarray, gamma: float) -> np.ndarray:
-    """Return the logarithm of the SVM's kernel sum, so that distant rows do not all tie at zero."""
-    offsets = np.log(weights) - gamma * np.vecdot(vectors, vectors)
-    logs = -gamma * np.vecdot(rows, rows)
-    for start in range(0, len(rows), 512):
-        terms = rows[start : start + 512] @ (2 * gamma * vectors.T) + offsets
-        peak = terms.max(axis=1)
-        logs[start : start + 512] += peak + np.log(np.exp(terms - peak[:, None]).sum(axis=1))
-    return logs
+    return -log_gaussian_sums(rows, *chosen)

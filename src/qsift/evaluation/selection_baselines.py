@@ -1,6 +1,6 @@
 """QFIS's claim put to the test: does classical importance pick the wrong features for a quantum model?"""
 
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, as_completed
 from dataclasses import dataclass
 from functools import cache
 from typing import Any, NamedTuple
@@ -17,6 +17,7 @@ from threadpoolctl import threadpool_limits
 from xgboost import XGBClassifier, XGBRFClassifier
 
 from qsift.data.encoding import fit_encoder
+from qsift.evaluation.rbf import gaussian_sums
 from qsift.kernels.scaling import Scaling
 from qsift.selection.estimator import QuantumFeatureSelector
 from qsift.selection.inputs import as_frame, column_positions
@@ -32,6 +33,13 @@ class Baseline(NamedTuple):
 
     scores: np.ndarray
     features: tuple[str, ...]
+
+
+class _Fitted(NamedTuple):
+    scores: np.ndarray
+    #: The names of the most important features.
+    top: tuple[str, ...]
+    validation_scores: Any
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,6 +113,10 @@ def _random_forest(task: _Task) -> tuple[Any, np.ndarray]:
     return lambda X: model.predict(X, output_margin=True), model.feature_importances_
 
 
+_TREES = {"XGBoost": _xgboost, "Gradient boosting": _gradient_boosting, "Random forest": _random_forest}
+_STACKED = "XGBoost"
+
+
 def _rbf_svm(task: _Task, columns: np.ndarray, train_rows: int, test: np.ndarray) -> np.ndarray:
     """The quantum classifier's scaling and way of tuning, with a Gaussian kernel."""
     final, final_labels = task.sample(_SVM_ROWS)
@@ -112,9 +124,14 @@ def _rbf_svm(task: _Task, columns: np.ndarray, train_rows: int, test: np.ndarray
     (X, y), (held_out, labels) = task.sample(min(train_rows, 2000)), task.comparison(4000)
     X, held_out = scaling.unit(X[:, columns]), scaling.unit(held_out[:, columns])
     options = [SVC(C=C, gamma=gamma) for C in (0.3, 3, 30) for gamma in (0.3, 1, 3, 10)]
-    best = max(options, key=lambda svm: task.merit(svm.fit(X, y).decision_function(held_out), labels))
+    best = max(options, key=lambda svm: task.merit(_decision_values(svm.fit(X, y), held_out), labels))
     best.fit(scaling.unit(final[:, columns]), final_labels)
-    return best.decision_function(scaling.unit(test[:, columns]))
+    return _decision_values(best, scaling.unit(test[:, columns]))
+
+
+def _decision_values(svm: SVC, rows: np.ndarray) -> np.ndarray:
+    """Rounded, so that equal rows stay tied wherever they are in a matrix product."""
+    return np.round(gaussian_sums(rows, svm.support_vectors_, svm.dual_coef_[0], svm.gamma) + svm.intercept_, 8)
 
 
 def baseline_scores(
@@ -151,35 +168,32 @@ def baseline_scores(
     criteria = Criteria(selector.scoring, prevalence or float(labels.mean()), selector.false_positive_rate)
     task = _Task(matrix, labels[rows], held_out, validation_labels, criteria, seed)
 
-    def run(fit: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def run(name: str) -> _Fitted:
         # One thread each: OpenMP teams slow down many times over when other work shares their cores.
         with threadpool_limits(1, "openmp"):
-            score, importances = fit(task)
-            return score(unseen), score(held_out), importances
-
-    fits = {"XGBoost": _xgboost, "Gradient boosting": _gradient_boosting, "Random forest": _random_forest}
-    with ThreadPoolExecutor(effective_n_jobs(selector.n_jobs)) as pool:
-        running = pool.map(run, fits.values())
-        svm = pool.submit(_rbf_svm, task, selected, selector.train_rows, unseen)
-        models = dict(zip(fits, running, strict=True))
-    results = {name: Baseline(scores, tuple(names)) for name, (scores, _, _) in models.items()}
+            score, importances = _TREES[name](task)
+            top = tuple(names[column] for column in np.sort(np.argsort(-importances, kind="stable")[: len(selected)]))
+            return _Fitted(score(unseen), top, score(held_out) if name == _STACKED else None)
 
     @cache  # The models often agree on the top features.
     def quantum_scores(top: tuple[str, ...]) -> np.ndarray:
         known, held, new = (frame[list(top)] for frame in frames)
         return selector.rival_scores(known, y_train, held, y_val, new, prevalence)
 
-    for name, (_, _, importances) in models.items():
-        top = tuple(names[column] for column in np.sort(np.argsort(-importances, kind="stable")[: len(selected)]))
-        title = f"Quantum SVM on {name if name == 'XGBoost' else name.lower()}'s features"
-        results[title] = Baseline(quantum_scores(top), top)
+    with threadpool_limits(1, "blas"), ThreadPoolExecutor(effective_n_jobs(selector.n_jobs)) as pool:
+        running = {name: pool.submit(run, name) for name in reversed(_TREES)}  # the slowest first
+        svm = pool.submit(_rbf_svm, task, selected, selector.train_rows, unseen)
+        for finished in as_completed(running.values()):
+            quantum_scores(finished.result().top)
+    fitted = {name: running[name].result() for name in _TREES}
 
+    results = {name: Baseline(model.scores, tuple(names)) for name, model in fitted.items()}
+    for name, model in fitted.items():
+        title = f"Quantum SVM on {name if name == 'XGBoost' else name.lower()}'s features"
+        results[title] = Baseline(quantum_scores(model.top), model.top)
     results["RBF SVM on QFIS's features"] = Baseline(svm.result(), tuple(names[column] for column in selected))
     stack = make_pipeline(StandardScaler(), LogisticRegression())
-    stack.fit(
-        np.column_stack([selector.scorer_.scores(held_out[:, selected]), models["XGBoost"][1]]),
-        validation_labels,
-    )
-    both = np.column_stack([selector.scorer_.scores(unseen[:, selected]), results["XGBoost"].scores])
-    results["QFIS + XGBoost, stacked"] = Baseline(stack.decision_function(both), tuple(names))
+    stack.fit(np.column_stack([selector.validation_scores_, fitted[_STACKED].validation_scores]), validation_labels)
+    both = np.column_stack([selector.score_rows(X_test), fitted[_STACKED].scores])
+    results[f"QFIS + {_STACKED}, stacked"] = Baseline(stack.decision_function(both), tuple(names))
     return results

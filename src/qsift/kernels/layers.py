@@ -37,7 +37,7 @@ class Layers:
         """Put each gate, as in `qsift.kernels.gates`, into the earliest layer that can take it."""
         matrices: list[np.ndarray] = []
         parities: list[np.ndarray] = []
-        terms, places, angles = [], dict[str, int](), []
+        terms, places, angles = [], dict[str, int](), list[Any]()
         latest, waiting = [-1] * qubits, [np.eye(2)] * qubits  # each qubit's last layer, and its fixed gates since
 
         def enter(on: Sequence[int]) -> int:
@@ -103,7 +103,7 @@ class Layers:
         steps, half = [], self.matrices.shape[1] // 2
         for layer, (matrices, sources) in enumerate(zip(self.matrices, self.sources, strict=True)):
             matrices = matrices if matrices.imag.any() else matrices.real
-            high, low = (reduce(np.kron, part[::-1], np.eye(1)) for part in (matrices[half:], matrices[:half]))
+            high, low = (reduce(np.kron, [np.eye(1), *part[::-1]]) for part in (matrices[half:], matrices[:half]))
             terms = tuple((mask, place) for at, mask, place in self.terms.tolist() if at == layer)
             steps.append((high, low, terms, sources if (np.diff(sources) != 1).any() else None))
         return steps

@@ -30,10 +30,10 @@ def make(seed, rows, qubits, kind, bandwidth, share):
     return bandwidth * unit, labels
 
 
-def decide(angles, bound, sets, feature_map):
+def decide(angles, bound, sets, feature_map, factors=(1,)):
     """Return each set's decision values on its own training rows."""
     packed = pack_angles(angles, feature_map)
-    return decide_sets(packed, bound, packed, np.array(sets), feature_map)[:, : len(bound)]
+    return decide_sets(packed, bound, packed, np.array(sets), feature_map, factors)[:, : len(bound)]
 
 
 def primal_loss(values, bound):
@@ -97,6 +97,15 @@ def test_a_candidate_does_not_depend_on_its_batch(name, monkeypatch):
     together = decide(angles, labels, sets, feature_map)
     alone = [decide(angles, labels, [one], feature_map)[0] for one in sets]
     np.testing.assert_array_equal(together, alone)
+
+
+@pytest.mark.parametrize(("name", "qubits"), [("zz", 2), ("zz", 6), ("pauli", 6)])
+def test_fits_that_share_a_kernel_are_those_made_apart(name, qubits, monkeypatch):
+    monkeypatch.setattr("qsift.kernels.sets._ANGLES_AT_ONCE", 1)
+    angles, labels = make(0, 100, qubits + 1, "continuous", 0.5, 0.3)
+    feature_map, sets = build_map(name, qubits, 2, "full", ["Z", "YY"]), [range(qubits), range(1, qubits + 1)]
+    apart = [decide(angles, C * labels, [one], feature_map)[0] for one in sets for C in (3, 0.3, 10)]
+    np.testing.assert_array_equal(decide(angles, labels, sets, feature_map, (3, 0.3, 10)), apart)
 
 
 def test_a_fit_that_runs_out_of_steps_says_so(monkeypatch):

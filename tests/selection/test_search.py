@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from qsift import QsiftError, QuantumFeatureSelector
 from qsift.kernels import solver
 from qsift.kernels.observable import fidelities
+from qsift.selection import tuning
 from qsift.selection.candidates import Combinations
 from qsift.selection.evaluators import CompiledEvaluator, EvaluatorFactory, KernelEvaluator, simulator
 from qsift.selection.events import Plan, Progress, Step
@@ -195,3 +196,13 @@ def test_candidates_are_written_with_the_files_ids(select, tmp_path):
     table = pd.read_parquet(tmp_path / "candidates.parquet")
     assert (table["ids"][1].tolist(), table["names"][1].tolist()) == ([10, 11, 13], ["A", "B", "D"])
     pd.testing.assert_frame_equal(table.iloc[:, 2:], selector.candidates_.iloc[:, 2:])
+
+
+def test_tuning_on_shared_kernels_is_tuning_cell_by_cell(select, monkeypatch):
+    found, merits = [], tuning._merits
+    monkeypatch.setattr(tuning, "_merits", lambda *arguments: found.append(merits(*arguments)) or found[-1])
+    apart = EvaluatorFactory("apart", lambda problem: CompiledEvaluator(problem))
+    for evaluator in (simulator(), apart):
+        select(evaluator=evaluator, bandwidth="auto", C="auto", folds=3, max_features=3)
+    assert found[0].shape == (5, 4) and len(np.unique(found[0])) == 20
+    np.testing.assert_allclose(*found, atol=1e-12)

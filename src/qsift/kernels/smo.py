@@ -35,13 +35,15 @@ def smo(
     max_steps: int,
     fine: bool,
     at_once: bool,
+    again: bool,
 ) -> float:
     """Improve ``beta`` and ``gradient`` = y - K beta in place. Return the intercept, or NaN if unconverged.
 
     ``rows`` is a multiple of 16, and padding has a ``bound`` of 0. ``work`` holds two masks and then the
     cached rows, so it needs at least ``4 * rows`` floats. ``slots`` is scratch of ``2 * rows`` integers.
     ``fine`` is as in `distance_row`. ``at_once`` fills the cache beforehand if it holds every row, which
-    pays from 6 qubits on, where one row at a time waits for memory.
+    pays from 6 qubits on, where one row at a time waits for memory. ``again`` says that the last call had
+    the same states and ``work``, so that such a cache is filled already.
     """
     rise, fall, cache = 0, rows, 2 * rows
     capacity = len(work) // rows - 2
@@ -51,9 +53,10 @@ def smo(
         slots[t] = slots[rows + t] = t if at_once else -1  # The slot of each row, then the row in each slot.
         work[rise + t] = 0.0 if beta[t] < (bound[t] if bound[t] > 0 else 0.0) else _BARRED
         work[fall + t] = 0.0 if beta[t] > (bound[t] if bound[t] < 0 else 0.0) else _BARRED
-    for t in range(0, rows, WIDTH):
-        store(work, cache + t, 0.0)
-    if at_once:
+    if not at_once:
+        for t in range(0, rows, WIDTH):
+            store(work, cache + t, 0.0)
+    elif not again:
         distance_matrix(states, dim, rows, work, cache)
     row_i = row_j = cache
     next_slot = i = 0

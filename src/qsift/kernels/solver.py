@@ -12,6 +12,8 @@ from qsift.kernels.smo import smo
 Array = np.ndarray
 #: libsvm's default: the largest violation of the optimality conditions that is accepted.
 TOLERANCE = 1e-3
+#: From this many amplitudes on, the whole kernel matrix is computed before the first step.
+AT_ONCE = 64
 _CACHE_FLOATS = 1 << 23
 
 
@@ -50,7 +52,7 @@ def _improve(
     gradient: Array,
     cache: Array,
     slots: Array,
-    limits: tuple[float, int, bool, bool],
+    limits: tuple[float, int, bool, bool, bool],
 ) -> float:
     return smo(states, dim, len(bound), bound, beta, gradient, cache, slots, *limits)
 
@@ -85,7 +87,8 @@ def solve(states: Array, bound: Array, tolerance: float = TOLERANCE) -> Solution
         part = _pad(beta[rows])
         slope = aligned(size)
         slope[:] = _pad(gradient[rows] - intercept)
-        limits = (0.9 * tolerance, 10 * step_limit(size), needs_fine(bound) or attempt > 5, dim >= 64 and not attempt)
+        fine, at_once = needs_fine(bound) or attempt > 5, dim >= AT_ONCE and not attempt
+        limits = (0.9 * tolerance, 10 * step_limit(size), fine, at_once, False)
         shift = _improve(
             _pack_states(states[rows]),
             dim,

@@ -1,6 +1,6 @@
 """Evaluators turn feature sets into KPIs. This is the seam for other ways of computing a kernel."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Protocol
@@ -83,10 +83,11 @@ class FoldEvaluator:
 
 
 class CompiledEvaluator(FoldEvaluator):
-    """The float32 solver."""
+    """The float32 solver. Given several ``factors`` on C, it returns a row for each of them in turn for each set."""
 
-    def __init__(self, problem: Problem) -> None:
+    def __init__(self, problem: Problem, factors: Sequence[float] = (1,)) -> None:
         super().__init__(problem)
+        self._factors = factors
         pack = partial(pack_angles, feature_map=next(iter(problem.maps.values())))
         self._packed = [
             (pack(problem.angles(fold.train)), problem.bound(fold), pack(problem.angles(fold.validation)))
@@ -95,7 +96,7 @@ class CompiledEvaluator(FoldEvaluator):
 
     def decide_all(self, number: int, sets: np.ndarray) -> np.ndarray:
         keep_machine_code()
-        scores = decide_sets(*self._packed[number], sets, self.problem.maps[sets.shape[1]])
+        scores = decide_sets(*self._packed[number], sets, self.problem.maps[sets.shape[1]], self._factors)
         return scores[:, : len(self.problem.folds[number].validation)]
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import product
 
 import numpy as np
@@ -39,15 +40,34 @@ def tune(
     With a hundred positives, the best cell of a grid is mostly the luckiest. So of the cells within half a
     standard error of the best, the most preferred one wins.
     """
-    cells = sorted(product(range(len(bandwidths)), range(len(penalties))), key=sum)
-    options = [replace(problem, bandwidth=bandwidths[i], C=penalties[j]) for i, j in cells]
-    if len(options) == 1:
-        return options[0]
-    numbers = enumerate(np.arange(len(options))[:, None])
-    results = dict(threads.map(lambda number: build(options[number[0]])(sets), numbers))
-    column = KPIS.index(problem.criteria.kpi)
-    merits = np.array([np.nan_to_num(results[number][:, column]).mean() for number in range(len(options))])
+    if len(bandwidths) == len(penalties) == 1:
+        return replace(problem, bandwidth=bandwidths[0], C=penalties[0])
+    merits = _merits(problem, sets, bandwidths, penalties, build, threads)
     rare = sum(min(fold.positives, len(fold.validation) - fold.positives) for fold in problem.folds)
     best = merits.max()
     error = np.sqrt(abs(best * (1 - best)) / rare)
-    return options[int(np.argmax(merits >= best - error / 2))]
+    i, j = min(np.argwhere(merits >= best - error / 2).tolist(), key=sum)
+    return replace(problem, bandwidth=bandwidths[i], C=penalties[j])
+
+
+def _merits(
+    problem: Problem,
+    sets: np.ndarray,
+    bandwidths: Sequence[float],
+    penalties: Sequence[float],
+    build: Callable[[Problem], Evaluator],
+    threads: ThreadExecutor,
+) -> np.ndarray:
+    """Return bandwidths x penalties of the sets' mean KPI, where a set that does not converge counts as 0."""
+    evaluators: list[Callable[[], Evaluator]]
+    if build is CompiledEvaluator:  # It tries every C on one kernel, so its threads share out the folds instead.
+        parts = (replace(problem, bandwidth=b, C=1.0, folds=(fold,)) for b, fold in product(bandwidths, problem.folds))
+        evaluators = [partial(CompiledEvaluator, part, penalties) for part in parts]
+    else:
+        evaluators = [partial(build, replace(problem, bandwidth=b, C=C)) for b, C in product(bandwidths, penalties)]
+    numbers = enumerate(np.arange(len(evaluators))[:, None])
+    results = dict(threads.map(lambda number: evaluators[number[0]]()(sets), numbers))
+    kpis = np.array([results[number][:, KPIS.index(problem.criteria.kpi)] for number in range(len(evaluators))])
+    if build is CompiledEvaluator:
+        kpis = kpis.reshape(len(bandwidths), -1, len(sets), len(penalties)).mean(axis=1).swapaxes(1, 2)
+    return np.nan_to_num(kpis).reshape(len(bandwidths), len(penalties), -1).mean(axis=2)

@@ -17,4 +17,4 @@ read: # as dataset.read; null is worked out from the file
   day_first: null
   sheet: null
   missing: []
-  text: []
+  text: []  # columns of codes, which say nothing about decimal marks or the order of dates

@@ -2,6 +2,8 @@
 
 import hashlib
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -92,3 +94,8 @@ def test_a_ledger_gives_back_what_was_paid_for(folder, cli, tmp_path, monkeypatc
     shutil.copytree(folder.parent / "qfis-zz", "model")
     cli(f"{ON_A_DEVICE} backend.budget=0")
     pd.testing.assert_frame_equal(pd.read_csv("scores.csv"), pd.read_csv("expected.csv"), atol=1e-7)
+
+
+def test_a_model_in_a_folder_scores_without_mlflow():
+    code = f"import sys, qsift; qsift.load_model({str(MODELS[0])!r}); print('mlflow' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "False"

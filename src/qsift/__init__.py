@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from qsift.errors import QsiftError
     from qsift.kernels.classifier import QuantumKernelSVC
     from qsift.selection.estimator import QuantumFeatureSelector
-    from qsift.tracking.models import load_model
+    from qsift.tracking.loading import load_model
 
 __version__ = "0.1.0"
 
@@ -21,7 +21,7 @@ _HOMES = {
     "QuantumAutoencoder": "qsift.autoencoder.estimator",
     "QuantumFeatureSelector": "qsift.selection.estimator",
     "QuantumKernelSVC": "qsift.kernels.classifier",
-    "load_model": "qsift.tracking.models",
+    "load_model": "qsift.tracking.loading",
     "read_table": "qsift.data.tables",
 }
 

@@ -1,15 +1,20 @@
 import signal
 import subprocess
 import sys
+import time
 
 import numpy as np
 import pandas as pd
 import pytest
 
+from qsift.config.dataset import ReadOptions
 from qsift.data import chunks, delimited
-from qsift.data.chunks import identifier_columns, read_chunks, write_chunks
+from qsift.data.chunks import read_chunks
 from qsift.data.encoding import fit_encoder
+from qsift.data.output import write_chunks
+from qsift.data.screening import identifier_columns
 from qsift.errors import QsiftError
+from qsift.threads import map_ahead
 
 
 @pytest.fixture
@@ -63,6 +68,21 @@ def test_a_files_own_conventions_win_over_the_training_files(save):
     assert encoder.transform(next(read_chunks(save("x;y\n1.234;2\n")))).tolist() == [[1234]]
 
 
+def test_columns_of_codes_have_no_say_in_the_conventions(save):
+    encoder, _ = fit_encoder(pd.DataFrame({"day": ["01/31/2024"]}))
+    path = save("day,code\n01/02/2024,13.05.10\n")
+    (february, january) = (encoder.transform(next(read_chunks(path, ReadOptions(text=t)))) for t in ([], ["Code"]))
+    assert february - january == 30
+    with pytest.raises(QsiftError, match=r'read\.text: no column "cod"'):
+        next(read_chunks(path, ReadOptions(text=["cod"])))
+
+
+def test_work_ahead_keeps_its_order_and_its_bound():
+    drawn = []
+    results = map_ahead(lambda n: time.sleep(0.002 * (n % 3)) or -n, (drawn.append(n) or n for n in range(20)), 3)
+    assert [(result, len(drawn)) for result in results] == [(-n, min(20, n + 4)) for n in range(20)]
+
+
 def test_dropped_rows_are_reported(save):
     notes = []
     assert len(pd.concat(read_chunks(save("a,b\nx,1\n,\ny,2\nTotal,3\n"), notes=notes))) == 2
@@ -98,7 +118,7 @@ def test_a_kill_midway_keeps_the_old_output(save):
     target = save("old", "scores.csv")
     code = """
 import os, sys, pathlib, pandas
-from qsift.data.chunks import write_chunks
+from qsift.data.output import write_chunks
 def rows():
     yield pandas.DataFrame({"x": range(100_000)})
     os.kill(os.getpid(), 9)

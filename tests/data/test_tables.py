@@ -230,6 +230,13 @@ def test_surprises_far_below_the_first_rows(save, monkeypatch):
         read_table(save(("a,b\n" + "1,x\n" * 1000 + "2,é\n").encode("cp1252")))
 
 
+@given(st.text("aZ1 #%^é€ß—Ωж仈😀", min_size=1, max_size=12), st.sampled_from(["utf-8", "utf-8-sig", "utf-16"]))
+def test_unicode_text_is_never_taken_for_another_encoding(tmp_path_factory, word, encoding):
+    path = tmp_path_factory.getbasetemp() / "words.csv"
+    path.write_text(f"{word}x,n\nx{word}x,1\nx{word}x,2\n", encoding)
+    assert read_table(path).iloc[:, 0].tolist() == [f"x{word}x"] * 2
+
+
 def test_limits_are_checked_before_rows_are_read(claims, save, monkeypatch):
     with pytest.raises(QsiftError, match="10,001 columns"):
         read_table(save("x," * 10_000 + "x\n"))

@@ -54,15 +54,14 @@ def _plan(config: SelectConfig) -> None:
 
 def _prepare(config: PrepareConfig) -> None:
     from qsift.jobs.prepare import prepare
-    from qsift.jobs.report import describe
 
     dataset = prepare(config.dataset, config.output)
-    print_summary({"Data": describe(dataset), "File": str(dataset.path), "Hash": dataset.digest})
+    print_summary({"Data": dataset.describe(), "File": str(dataset.path), "Hash": dataset.digest})
 
 
 def _predict(config: PredictConfig) -> None:
     from qsift.jobs.predict import predict
-    from qsift.tracking.models import load_model
+    from qsift.tracking.loading import load_model
 
     terminal = Terminal()
     try:

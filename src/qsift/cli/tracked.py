@@ -20,9 +20,9 @@ from qsift.data.store import load_dataset
 from qsift.errors import QsiftError, one_line
 from qsift.files import atomic_path
 from qsift.jobs.protocol import MODEL_FOLDER, Monitor, Outcome
-from qsift.jobs.report import describe
 from qsift.models.storage import DESCRIPTION
-from qsift.tracking.models import load_model, log_model, pinned_uri
+from qsift.tracking.loading import load_model, pinned_uri
+from qsift.tracking.models import log_model
 from qsift.tracking.registry import register
 from qsift.tracking.runs import Place, Run, start_run
 from qsift.tracking.store import is_server
@@ -75,7 +75,7 @@ def run_tracked(
             outcome = _fit(config, dataset, monitor, folder)
             repeatable = {key: value for key, value in outcome.metrics.items() if key != "fit_seconds"}
             (folder / "metrics.json").write_text(json.dumps(repeatable, indent=2) + "\n")
-            summary = {"Data": describe(dataset)} | outcome.summary
+            summary = {"Data": dataset.describe()} | outcome.summary
             run.tag(monitor.tags | outcome.tags | {"mlflow.note.content": _note(summary)})
             run.log_files(folder, but=MODEL_FOLDER)
             model_id = log_model(run, outcome.model, folder / MODEL_FOLDER, dataset.features)

@@ -52,5 +52,5 @@ def estimator_arguments(circuit: FeatureMapConfig, selection: SelectionConfig) -
     """Return the keyword arguments of ``QuantumFeatureSelector`` that these sections decide."""
     arguments = circuit.model_dump(exclude_none=True) | selection.model_dump(exclude={"dry_run"})
     arguments["feature_map"], arguments["scoring"] = arguments.pop("name"), arguments.pop("kpi")
-    arguments["drop_identifiers"] = False  # The dataset's settings have decided that.
+    arguments["drop_identifiers"] = False  # The dataset is screened already, and `dataset.keep` has the last word.
     return {name: tuple(value) if isinstance(value, list) else value for name, value in arguments.items()}

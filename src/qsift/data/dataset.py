@@ -46,3 +46,9 @@ class Dataset:
     def may_be_missing(self) -> list[str]:
         """The features with a gap in any row, for ``fit_encoder``."""
         return [name for name, column in self.features.items() if column.hasnans]
+
+    def describe(self) -> str:
+        """Say what the data is, and what was done with it that the user should know."""
+        rows, columns = self.features.shape
+        labels = "no labels" if self.labels is None else f"{self.labels.sum():,} anomalous ({self.positive})"
+        return "\n".join([f"{self.name}: {rows:,} rows, {columns} features, {labels}", *self.notes])

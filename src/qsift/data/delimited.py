@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+from charset_normalizer import from_bytes
 from pyarrow import compute as pc
 from pyarrow import csv as arrow_csv
 
@@ -24,7 +25,14 @@ from qsift.errors import QsiftError
 _HEAD_BYTES = 1 << 21
 _BLOCK_BYTES = 1 << 22
 _COMPRESSIONS = {b"\x1f\x8b": "gzip", b"BZh9": "bz2", b"\x28\xb5\x2f\xfd": "zstd"}
-_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+#: The first encoding that fits. Judged by how plausible the text looks, some valid UTF-8 would pass for cp1252.
+_DETECTION: dict[str, Any] = {
+    "cp_isolation": ["utf_8", "utf_16", "cp1252"],
+    "steps": 1,
+    "chunk_size": 1,
+    "threshold": 100,
+    "preemptive_behaviour": False,
+}
 _DECIMAL = re.compile(r"-?(0[.,]\d+|\d*[.,](\d{1,2}|\d{4,}))")
 _TEXT = pa.large_string()
 
@@ -63,8 +71,6 @@ class DelimitedFile:
 
     def _first_lines(self, encoding: str | None) -> tuple[list[str], float]:
         """Return the file's first whole lines, and about what share of the file they are."""
-        from charset_normalizer import from_bytes
-
         with pa.OSFile(str(self._path)) as raw:
             stream = pa.input_stream(raw, compression=self._compression)
             head = stream.read(_HEAD_BYTES)
@@ -74,10 +80,8 @@ class DelimitedFile:
         while not whole and end and head[end] >= 0x80:  # cut between two characters
             end -= 2
         if encoding is None:
-            # The library's own ranking would take some valid UTF-8 for cp1252.
-            matches = from_bytes(head[:end], cp_isolation=_ENCODINGS, threshold=100, preemptive_behaviour=False)
-            fitting = [name for match in matches for name in match.could_be_from_charset]
-            encoding = min(fitting, key=_ENCODINGS.index, default="utf_8")
+            match = from_bytes(head[:end], **_DETECTION).best()
+            encoding = match.encoding if match else "utf_8"
             if encoding == "cp1252":
                 self.notes.append(f"The file is not UTF-8; read as cp1252 (set {self._setting}encoding if wrong).")
         self._encoding = "utf-8-sig" if encoding in ("utf_8", "utf-8") else encoding

@@ -5,9 +5,9 @@ import re
 import numpy as np
 import pandas as pd
 
+from qsift.data import values
 from qsift.data.categories import draw_folds, fit_categories
 from qsift.data.columns import kind_of
-from qsift.data.values import as_days
 
 #: A column that reaches this ROC AUC alone all but gives the label away.
 GIVEAWAY_AUC = 0.99
@@ -31,7 +31,7 @@ def _words(name: str) -> str:
     return " ".join(re.findall(r"[^\W\d_]+|\d+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()))
 
 
-def named_like_identifier(name: str, surely: bool = False) -> bool:
+def _named_like_identifier(name: str, surely: bool = False) -> bool:
     return bool(_ID.fullmatch(_words(name)) or (not surely and _MAYBE_ID.fullmatch(_words(name))))
 
 
@@ -47,7 +47,7 @@ def identifier_reason(name: str, column: pd.Series) -> str | None:
         return None
     known = column.dropna()
     distinct = known.nunique()
-    if named_like_identifier(name, surely=True) and (distinct > _FEW or distinct == len(column) > 2):
+    if _named_like_identifier(name, surely=True) and (distinct > _FEW or distinct == len(column) > 2):
         return "identifier"
     if len(known) < _FEW:
         return None
@@ -66,7 +66,27 @@ def identifier_reason(name: str, column: pd.Series) -> str | None:
     if high - low < 1.1 * distinct or (steps >= 0).all() or (steps <= 0).all():
         return "row number"
     equally_long = low >= 10**5 and int(np.log10(low)) == int(np.log10(high)) and distinct >= 0.99 * len(known)
-    return "identifier" if equally_long or named_like_identifier(name) else None
+    return "identifier" if equally_long or _named_like_identifier(name) else None
+
+
+def identifier_columns(chunk: pd.DataFrame) -> list[str]:
+    """Return the columns of a file's untyped chunk that look like row numbers or identifiers."""
+    found, decimal = [], values.Conventions.of(chunk).decimal or "."
+    for name, column in chunk.iloc[:10_000].items():
+        if kind_of(column) == "text":
+            text = values.as_text(column)
+            if values.looks_like_date(text).any():
+                continue
+            if (numbers := values.plain_numbers(text, decimal)) is None:
+                numbers = np.fmax(*(values.parse_numbers(text, mark) for mark in ".,"))
+            column = pd.Series(numbers) if 2 * np.count_nonzero(~np.isnan(numbers)) > text.count() else text
+        elif kind_of(column) == "number":
+            column = pd.Series(column.to_numpy(float, na_value=np.nan))
+        whole = kind_of(column) == "text" or (kind_of(column) == "number" and not (column % 1).any())
+        few = len(column) < _FEW and whole and column.is_unique and _named_like_identifier(name)
+        if few or _named_like_identifier(name, surely=True) or identifier_reason(name, column):
+            found.append(name)
+    return found
 
 
 def _auc(scores: np.ndarray, labels: np.ndarray) -> float:
@@ -87,7 +107,7 @@ def giveaways(features: pd.DataFrame, labels: np.ndarray) -> dict[str, float]:
     for name, column in features.take(rows).items():
         kind, aucs = kind_of(column), []
         if kind != "text":
-            numbers = as_days(column) if kind == "date" else column.to_numpy(float)
+            numbers = values.as_days(column) if kind == "date" else column.to_numpy(float)
             ends = (np.inf, -np.inf) if column.hasnans else (0,)
             aucs += [0.5 + abs(_auc(np.where(np.isnan(numbers), end, numbers), labels) - 0.5) for end in ends]
         if kind == "text" or column.nunique() <= _FEW:

@@ -71,7 +71,8 @@ def as_text(column: pd.Series, missing: tuple[str, ...] = ()) -> pd.Series:
     """Return trimmed text, with NaN for every spelling of a missing value."""
     text, keys = column.astype("str").str.strip(), missing_keys(missing)
     short = text.str.len().to_numpy() <= max(map(len, keys))
-    spellings = [word for word in text[short].dropna().unique().tolist() if word.lower() in keys]
+    words = text[short].drop_duplicates()
+    spellings = words[words.str.lower().isin(keys)].tolist()
     return text.mask(text.isin(spellings)) if spellings else text
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from qsift.data.chunks import write_chunks
+from qsift.data.output import write_chunks
 from qsift.evaluation import plots
 
 #: What ranks jobs, in order, and whether less is better. Test metrics never do.

@@ -7,17 +7,25 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
+from joblib import cpu_count
+from threadpoolctl import threadpool_limits
 
 from qsift.config.jobs import PredictConfig
-from qsift.data.chunks import identifier_columns, image_names, read_chunks, write_chunks
+from qsift.data.chunks import image_names, read_chunks
 from qsift.data.names import listing, locate
+from qsift.data.output import write_chunks
+from qsift.data.screening import identifier_columns
 from qsift.errors import QsiftError
 from qsift.jobs.device import open_device
 from qsift.jobs.protocol import Monitor
 from qsift.models.model import Model
+from qsift.threads import map_ahead
 
 if TYPE_CHECKING:
     from qsift.jobs.device_kinds import Device
+
+#: Each holds a chunk in memory, and one reader cannot feed more.
+_MOST_THREADS = 4
 
 
 def predict(config: PredictConfig, model: Model, monitor: Monitor) -> dict[str, str]:
@@ -52,25 +60,30 @@ def _predict(config: PredictConfig, model: Model, monitor: Monitor, device: "Dev
             device, model, read_chunks(config.input, config.read, []), config.seed
         )
 
+    def score(chunk: pd.DataFrame | np.ndarray) -> tuple[pd.DataFrame | np.ndarray, pd.DataFrame]:
+        result = model.predict(chunk)
+        if config.explain:
+            result["driver"] = model.explain(chunk).idxmax(axis="columns")
+        return chunk[kept] if isinstance(chunk, pd.DataFrame) else chunk, result
+
     def scored() -> Iterator[pd.DataFrame]:
         nonlocal flagged
         done = 0
-        for chunk in chain([first], chunks):
-            result = model.predict(chunk)
+        for chunk, result in map_ahead(score, chain([first], chunks), threads):
+            rows = slice(done, done := done + len(result))
             if measured is not None:
-                result = measured.iloc[done : done + len(chunk)].set_axis(result.index)
-            if config.explain:
-                result["driver"] = model.explain(chunk).idxmax(axis="columns")
-            if isinstance(chunk, pd.DataFrame):
-                result = chunk[kept].join(result, lsuffix="_input")
-            elif files:
-                result.insert(0, "file", files[done : done + len(chunk)])
-            done += len(chunk)
+                result = measured.iloc[rows].set_axis(result.index).join(result.filter(["driver"]))
             flagged += int(result["is_anomaly"].sum())
+            if isinstance(chunk, pd.DataFrame):
+                result = chunk.join(result, lsuffix="_input")
+            elif files:
+                result.insert(0, "file", files[rows])
             monitor.progress("Scoring", done, None)
             yield result
 
-    rows = write_chunks(config.output, scored())
+    threads = min(cpu_count(), _MOST_THREADS)
+    with threadpool_limits(cpu_count() // threads, "blas"):
+        rows = write_chunks(config.output, scored())
     summary = {"Scored": f"{rows:,} rows in {time.perf_counter() - started:.1f} s; {flagged:,} flagged as anomalies"}
     summary |= about_device
     if notes:

@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from qsift.data.chunks import write_chunks
 from qsift.data.dataset import Dataset
+from qsift.data.output import write_chunks
 from qsift.evaluation import plots
 from qsift.evaluation.metrics import Curve, Flags, Floats, decision_metrics, has_both_classes
 from qsift.jobs.protocol import Outcome
@@ -21,17 +21,6 @@ class Method:
 
     scores: Floats
     features: Sequence[str] = ()
-
-
-def describe(dataset: Dataset) -> str:
-    """Say what the data is, and what was done with it that the user should know."""
-    rows, columns = dataset.features.shape
-    line = f"{dataset.name}: {rows:,} rows, {columns} features, "
-    if dataset.labels is None:
-        line += "no labels"
-    else:
-        line += f"{dataset.labels.sum():,} anomalous ({dataset.positive})"
-    return "\n".join([line, *dataset.notes])
 
 
 def report_validation(outcome: Outcome, dataset: Dataset, rows: np.ndarray, labels: Flags, scores: Floats) -> None:

@@ -118,7 +118,6 @@ def _selector(
     arguments = estimator_arguments(config.circuit, config.selection)
     arguments |= {key: _named(key, arguments[key], dataset) for key in ("include", "exclude")}
     arguments["journal"] = cache_dir("journals")
-    arguments["drop_identifiers"] = False  # The dataset is screened already, and `dataset.keep` has the last word.
     if split.method == "time" and arguments["folds"] == "auto":  # Folds would train on the future.
         arguments["folds"] = 1
     if device:

@@ -63,7 +63,7 @@ def map_from_state(state: dict[str, Any]) -> FeatureMap:
 
 def state_chunks(feature_map: FeatureMap, angles: np.ndarray) -> Iterator[np.ndarray]:
     """Yield the states of all rows, in pieces that suit the processor's cache."""
-    rows = min(4096, max(256, 1 << 17 >> feature_map.qubits))
+    rows = min(4096, max(256, 1 << 16 >> feature_map.qubits))
     for start in range(0, len(angles), rows):
         yield feature_map.states(angles[start : start + rows])
 

@@ -1,7 +1,5 @@
-"""Logging trained models to MLflow, and loading them back."""
+"""Logging a trained model to MLflow."""
 
-import os
-import re
 import tempfile
 import zipfile
 from importlib.metadata import version
@@ -11,50 +9,15 @@ import mlflow
 import numpy as np
 import pandas as pd
 from mlflow.entities import LoggedModelOutput
-from mlflow.exceptions import MlflowException
 from mlflow.models import ModelSignature
 from mlflow.types.schema import AnyType, ColSpec, Schema, TensorSpec
 
 import qsift
-from qsift.errors import QsiftError, one_line
 from qsift.models.model import Model
-from qsift.models.storage import read_model
 from qsift.tracking.runs import Run
-from qsift.tracking.store import require_store, store_uri
 
 _SCORING_PACKAGES = ("", "autoencoder", "data", "kernels", "models")
 _REQUIREMENTS = ("mlflow", "numpy", "pandas", "pyarrow")
-
-
-def load_model(uri: str | os.PathLike[str]) -> Model:
-    """Load a model from ``models:/NAME@ALIAS``, ``models:/NAME/VERSION``, ``runs:/RUN_ID/model`` or a folder."""
-    if Path(uri).is_dir():
-        return _read(Path(uri))
-    uri = os.fspath(uri)
-    if ":/" not in uri:
-        raise QsiftError(f'model: no folder "{uri}". For a registered model, write models:/NAME@ALIAS.')
-    if uri.startswith(("models:", "runs:")):
-        require_store(store_uri(), "model")
-    with tempfile.TemporaryDirectory() as folder:
-        try:
-            return _read(Path(mlflow.artifacts.download_artifacts(uri, dst_path=folder)))
-        except MlflowException as error:
-            raise QsiftError(f"model: cannot load {uri}: {one_line(error)}") from error
-
-
-def pinned_uri(uri: str) -> str:
-    """Return a URI that will always mean the model that ``uri``, or a bare run id, means now."""
-    if re.fullmatch(r"[0-9a-f]{32}", uri):
-        return f"runs:/{uri}/model"
-    if moving := re.fullmatch(r"models:/([^/@]+)(?:@(.+)|/latest)", uri):
-        name, alias = moving.groups()
-        require_store(store_uri(), "model")
-        try:
-            found = mlflow.MlflowClient().get_model_version_by_alias(name, alias or "latest")
-        except MlflowException as error:
-            raise QsiftError(f"model: cannot find {uri}: {one_line(error)}") from error
-        return f"models:/{name}/{found.version}"
-    return str(Path(uri).resolve()) if Path(uri).is_dir() else uri
 
 
 def log_model(run: Run, model: Model, stored: Path, features: pd.DataFrame) -> str:
@@ -64,14 +27,13 @@ def log_model(run: Run, model: Model, stored: Path, features: pd.DataFrame) -> s
     with tempfile.TemporaryDirectory() as scratch:
         source, packaged = Path(scratch) / "qsift.zip", Path(scratch) / "model"
         _zip_source(source)
-        needs = _REQUIREMENTS + getattr(model.scorer, "requirements", ())
         mlflow.pyfunc.save_model(
             str(packaged),
             python_model=str(Path(__file__).with_name("pyfunc.py")),
             artifacts={"model": str(stored), "source": str(source)},
             signature=_signature(model, features),
             input_example=model.encoder.example(),
-            pip_requirements=[f"{name}=={version(name)}" for name in needs],
+            pip_requirements=[f"{name}=={version(name)}" for name in _REQUIREMENTS],
             mlflow_model=mlflow.models.Model(
                 artifact_path=logged.artifact_location,
                 run_id=run.id,
@@ -83,10 +45,6 @@ def log_model(run: Run, model: Model, stored: Path, features: pd.DataFrame) -> s
     run.client.finalize_logged_model(logged.model_id, "READY")
     run.client.log_outputs(run.id, [LoggedModelOutput(logged.model_id, step=0)])
     return logged.model_id
-
-
-def _read(folder: Path) -> Model:
-    return read_model(folder / "artifacts" / "model" if (folder / "MLmodel").exists() else folder)
 
 
 def _zip_source(target: Path) -> None:

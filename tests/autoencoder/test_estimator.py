@@ -16,6 +16,11 @@ from qsift import QsiftError, QuantumAutoencoder
 from qsift.autoencoder.backprop import compiled
 
 
+def compilations(model):
+    program = compiled(model.scorer_.circuit)
+    return sum(function.experimental_get_tracing_count() for function in (program._evaluate, program._descend))
+
+
 def small(**arguments):
     return QuantumAutoencoder(**{"layers": 2, "epochs": 3, "iterations": 5, "random_state": 0} | arguments)
 
@@ -41,12 +46,12 @@ def test_training_lowers_true_losses_repeats_and_compiles_once(table, optimizer)
     assert seen[-1].train_loss == pytest.approx(model.anomaly_scores(table[:700]).mean(), abs=1e-12)
     assert seen[-1].val_loss == pytest.approx(-model.score(table[700:900]), abs=1e-12)
 
-    compilations = compiled(model.scorer_.circuit).compilations
+    before = compilations(model)
     again = small(optimizer=optimizer, keep_best=False).fit(table[:700], X_val=-table[900:950])
     np.testing.assert_array_equal(again.parameters_, model.parameters_)
     other = small(optimizer=optimizer, random_state=1).fit(table[:333])
     assert not np.allclose(other.parameters_, model.parameters_)
-    assert compiled(other.scorer_.circuit).compilations == compilations > 0
+    assert compilations(other) == before > 0
 
 
 def test_defaults_come_close_to_the_floor(table_model):

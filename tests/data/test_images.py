@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from PIL import Image
 
-from qsift.data import image_files
+from qsift.data import image_arrays
 from qsift.data.chunks import image_names, read_chunks
 from qsift.data.images import ImageEncoder
 from qsift.data.split import split_dataset
@@ -72,7 +72,7 @@ def test_unusable_images_are_named():
     ],
 )
 def test_array_layouts(arrays, configure, tmp_path, monkeypatch):
-    monkeypatch.setattr(image_files, "_BLOCK_BYTES", 1000)
+    monkeypatch.setattr(image_arrays, "BLOCK_BYTES", 1000)
     np.savez_compressed(tmp_path / "set.npz", **arrays)
     dataset = load_dataset(configure("images", path=tmp_path / "set.npz", normal=2, anomalous=0))
     np.testing.assert_array_equal(dataset.features, PIXELS[CLASSES != 1])

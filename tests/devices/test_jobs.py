@@ -120,4 +120,4 @@ def test_a_fake_device_rehearses_without_an_account_and_fits_its_rows_to_the_bud
 def test_exact_jobs_load_no_device_code():
     code = "import sys, qsift.jobs.select, qsift.jobs.predict, qsift.jobs.train; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], check=True, capture_output=True, text=True).stdout.split()
-    assert not [name for name in loaded if name.startswith(("qsift.devices", "qiskit_", "qsift.jobs.device_"))]
+    assert not [name for name in loaded if name.startswith(("qsift.devices", "qiskit_", "qsift.jobs.on_device"))]

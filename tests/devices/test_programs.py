@@ -9,7 +9,7 @@ from qsift.devices.preparation import preparation_angles, preparation_circuit
 from qsift.devices.programs import program_of
 from qsift.devices.threshold import boundary_inputs, device_threshold
 from qsift.errors import QsiftError
-from qsift.jobs.device_report import sample_rows
+from qsift.jobs.on_device.report import sample_rows
 
 
 def expectations(program, inputs):

@@ -51,11 +51,6 @@ class Program:
         self._evaluate = tf.function(self._loss_and_gradient, jit_compile=True, autograph=False)
         self._descend = tf.function(self._steps, jit_compile=True, autograph=False)
 
-    @property
-    def compilations(self) -> int:
-        """How many programs have been compiled so far."""
-        return sum(function.experimental_get_tracing_count() for function in (self._evaluate, self._descend))
-
     def loss_and_gradient(self, angles: np.ndarray, states: np.ndarray) -> tuple[float, np.ndarray]:
         """Return the sum of <psi| U^dagger H U |psi> over the columns psi of ``states``, and its gradient."""
         with tf.device("CPU"):

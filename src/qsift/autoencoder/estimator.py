@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from threadpoolctl import threadpool_limits
 
 from qsift.autoencoder import export
-from qsift.autoencoder.arguments import check_arguments
+from qsift.autoencoder.arguments import RULES
 from qsift.autoencoder.circuit import GateList
 from qsift.autoencoder.encoding import Encoding
 from qsift.autoencoder.fitting import aim_alarm, default_trash_qubits, fit_encoding
@@ -25,6 +25,7 @@ from qsift.data.encoding import TableEncoder, fit_encoder
 from qsift.data.names import unique_names
 from qsift.data.screening import identifier_reason
 from qsift.errors import QsiftError
+from qsift.rules import check
 
 if TYPE_CHECKING:
     from qibo import Circuit
@@ -122,7 +123,7 @@ class QuantumAutoencoder(OutlierMixin, BaseEstimator):
         It scores at once. To ``predict``, it first needs a threshold from ``calibrate``.
         """
         self = cls(ansatz=ansatz, layers=layers, trash_qubits=trash_qubits, encoding="amplitude")
-        check_arguments(self.get_params())
+        check(vars(self), RULES)
         self._adopt(self._circuit(n_qubits), np.array(angles, float).ravel(), Encoding(2**n_qubits))
         self.n_features_in_, self.encoder_ = 2**n_qubits, None
         return self
@@ -136,7 +137,7 @@ class QuantumAutoencoder(OutlierMixin, BaseEstimator):
         ``X_val`` holds other normal rows, which choose the epoch and set the threshold; without it, some of ``X``
         are held out. ``callback`` is called as each epoch ends.
         """
-        check_arguments(self.get_params(deep=False))
+        check(vars(self), RULES)
         rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31))
         columns = X.shape[2] if getattr(X, "ndim", 2) == 3 else None
         train, validation = self._read_training_rows(X, X_val, rng.spawn(1)[0])

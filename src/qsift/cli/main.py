@@ -13,7 +13,7 @@ from qsift.errors import QsiftError, one_line
 
 def program() -> int:
     """Run the process's own command line, sparing it the collector's sweeps over the libraries' many objects."""
-    gc.set_threshold(200_000)
+    gc.set_threshold(20_000, 1000)
     status = main(sys.argv[1:])
     gc.freeze()
     return status

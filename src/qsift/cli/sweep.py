@@ -1,5 +1,6 @@
 """Running a sweep: a parent run, a child for each job, and their comparison."""
 
+import gc
 import os
 import tempfile
 from collections.abc import Sequence
@@ -64,6 +65,7 @@ def run_sweep(command: str, composer: Composer, jobs: Sequence[Composed], place:
 def _run_child(command: str, swept: Sequence[str], place: Place, job: Composed) -> Entry:
     hush_libraries()  # this may be a fresh worker process
     os.environ["MLFLOW_TRACKING_URI"] = place.store
+    gc.collect(1)  # what the job before left, which `program` has told the collector not to look for
     terminal = Terminal(bars=parent_process() is None)
     entry, started = _entry(job, swept), list[str]()
     try:

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 
 from qsift.autoencoder.export import bound_gates, reconstruct
 from qsift.autoencoder.scorer import AutoencoderScorer
-from qsift.evaluation.figures import ANOMALOUS, NORMAL, QUANTUM, new_figure, plain
+from qsift.evaluation.figures import ANOMALOUS, NORMAL, QUANTUM, new_figure, plain, short
 
 _EXAMPLES, _FEATURES, _AVERAGED = 8, 15, 2000
 #: An average of fewer rows would all but show them.
@@ -157,7 +157,6 @@ def _feature_axes(ranking: np.ndarray, names: Sequence[str], title: str, unit: s
     figure = new_figure(6.4, 1.8 + 0.26 * len(order))
     shown = f": {len(order)} of {len(names):,} features" if len(order) < len(names) else ""
     axes = figure.add_subplot(title=title + shown, xlabel=unit, ylim=(len(order) - 0.4, -0.6))
-    labels = (" ".join(str(names[i]).split()) for i in order)
-    axes.set_yticks(range(len(order)), [plain(label if len(label) < 32 else label[:29] + "...") for label in labels])
+    axes.set_yticks(range(len(order)), [short(names[i]) for i in order])
     axes.spines[["top", "right"]].set_visible(False)
     return figure, axes, order

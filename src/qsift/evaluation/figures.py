@@ -17,3 +17,9 @@ def new_figure(width: float = 6.4, height: float = 4.4) -> Figure:
 def plain(text: object) -> str:
     """Return users' text so that Matplotlib draws it as typed, not as mathematics."""
     return str(text).replace("$", r"\$")
+
+
+def short(name: object) -> str:
+    """Return a column's name as a `plain` label of one short line."""
+    text = " ".join(str(name).split())
+    return plain(text if len(text) <= 28 else f"{text[:27]}…")

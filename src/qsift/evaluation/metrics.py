@@ -9,6 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from qsift.selection.kpis import kpis_at, precision_at
+
 Floats = NDArray[np.float64]
 Flags = NDArray[np.bool_]
 
@@ -52,7 +54,7 @@ class Curve:
 
     @property
     def precision(self) -> Floats:
-        return _precision(self.recall, self.false_positive_rate, self.prevalence)
+        return precision_at(self.recall, self.false_positive_rate, self.prevalence)
 
     @property
     def roc_auc(self) -> float:
@@ -79,12 +81,8 @@ class Curve:
 def decision_metrics(labels: Flags, flagged: Flags, prevalence: float) -> dict[str, float]:
     """Return the metrics of yes-or-no decisions."""
     recall, false_positive_rate = flagged[labels].mean(), flagged[~labels].mean()
-    return {
-        "balanced_accuracy": float(recall + 1 - false_positive_rate) / 2,
-        "precision": float(_precision(recall, false_positive_rate, prevalence)),
-        "recall": float(recall),
-        "false_positive_rate": float(false_positive_rate),
-    }
+    kpis = kpis_at(recall, false_positive_rate, prevalence) | {"false_positive_rate": false_positive_rate}
+    return {key: float(kpis[key]) for key in ("balanced_accuracy", "precision", "recall", "false_positive_rate")}
 
 
 def has_both_classes(labels: Flags) -> bool:
@@ -106,14 +104,9 @@ def _rate(counts: NDArray[np.int64]) -> Floats:
     return counts.cumsum(axis=-1) / counts.sum(axis=-1, keepdims=True)
 
 
-def _precision(recall: Floats, false_positive_rate: Floats, prevalence: float) -> Floats:
-    hits = prevalence * recall
-    return hits / np.maximum(hits + (1 - prevalence) * false_positive_rate, np.finfo(float).tiny)
-
-
 def _areas(positives: NDArray[np.int64], negatives: NDArray[np.int64], prevalence: float) -> Floats:
     """Return ROC AUC, with ties counted half, and average precision, over the last axis."""
     recall, false_positive_rate = _rate(positives), _rate(negatives)
     gain = np.diff(recall, prepend=0)
     auc = (np.diff(false_positive_rate, prepend=0) * (recall - gain / 2)).sum(axis=-1)
-    return np.array([auc, (gain * _precision(recall, false_positive_rate, prevalence)).sum(axis=-1)])
+    return np.array([auc, (gain * precision_at(recall, false_positive_rate, prevalence)).sum(axis=-1)])

@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
-from qsift.evaluation.figures import OTHERS, QUANTUM, new_figure, plain
+from qsift.evaluation.figures import OTHERS, QUANTUM, new_figure, short
 from qsift.kernels.feature_maps import PhaseMap
 from qsift.kernels.scorer import KernelScorer
 from qsift.selection.estimator import QuantumFeatureSelector
@@ -16,13 +16,8 @@ _GREY = OTHERS[4]
 _BARS, _CELLS, _GATES = 30, 24, 160
 
 
-def _short(name: str) -> str:
-    name = " ".join(str(name).split())
-    return plain(name if len(name) <= 28 else f"{name[:27]}…")
-
-
 def _labels(columns: Sequence[int] | np.ndarray, ids: Sequence[int], names: Sequence[str]) -> list[str]:
-    return [f"{_short(names[column])} ({ids[column]})" for column in columns]
+    return [f"{short(names[column])} ({ids[column]})" for column in columns]
 
 
 def _kpi(selector: QuantumFeatureSelector) -> str:
@@ -151,7 +146,7 @@ def circuit_figure(scorer: KernelScorer, names: Sequence[str]) -> Figure:
             bbox=box,
             in_layout=False,
         )
-    axes.set_yticks(qubits, [f"{_short(name)}  $x_{{{j}}}$" for j, name in enumerate(names)], fontsize=9)
+    axes.set_yticks(qubits, [f"{short(name)}  $x_{{{j}}}$" for j, name in enumerate(names)], fontsize=9)
     axes.set(
         title=title,
         xlabel=key,

@@ -11,7 +11,7 @@ from qsift.files import cache_dir
 from qsift.jobs.protocol import Monitor
 
 if TYPE_CHECKING:
-    from qsift.jobs.device_kinds import Device
+    from qsift.jobs.on_device.base import Device
 
 #: Settings that change no result. A command that differs only in these goes on from an earlier one's paid jobs.
 _INCIDENTAL: dict = dict.fromkeys(
@@ -27,13 +27,14 @@ def open_device(config: RunConfig | PredictConfig, monitor: Monitor) -> Iterator
         yield None
         return
 
-    from qsift.jobs.device_kinds import AerDevice, IbmDevice
-
     if isinstance(backend, AerConfig):
+        from qsift.jobs.on_device.aer import AerDevice
+
         yield AerDevice(backend, config.seed, monitor)
         return
 
     from qsift.devices.ledger import Ledger
+    from qsift.jobs.on_device.ibm import IbmDevice
 
     command = hashlib.sha256(config.model_dump_json(exclude=_INCIDENTAL).encode()).hexdigest()[:24]
     with closing(Ledger(cache_dir("ledgers") / f"{command}.json")) as ledger:

@@ -22,7 +22,7 @@ from qsift.models.model import Model
 from qsift.threads import map_ahead
 
 if TYPE_CHECKING:
-    from qsift.jobs.device_kinds import Device
+    from qsift.jobs.on_device.base import Device
 
 #: Each holds a chunk in memory, and one reader cannot feed more.
 _MOST_THREADS = 4
@@ -52,7 +52,7 @@ def _predict(config: PredictConfig, model: Model, monitor: Monitor, device: "Dev
     files = image_names(config.input)
     flagged, measured, about_device = 0, None, dict[str, str]()
     if device:
-        from qsift.jobs.device_predict import device_predictions
+        from qsift.jobs.on_device.predict import device_predictions
 
         if config.explain:
             model.explain(first[:1])  # If the model cannot, say so before anything is paid for.

@@ -31,7 +31,7 @@ from qsift.selection.estimator import QuantumFeatureSelector
 from qsift.selection.events import Plan, Progress, Step
 
 if TYPE_CHECKING:
-    from qsift.jobs.device_kinds import Device
+    from qsift.jobs.on_device.base import Device
 
 
 class _Transcript(list[str]):
@@ -101,7 +101,7 @@ def _select(config: SelectConfig, dataset: Dataset, monitor: Monitor, folder: Pa
             methods |= {name: Method(each.scores, each.features) for name, each in found.items()}
         reporting.result()
     if device:
-        from qsift.jobs.device_report import Rows, report_device
+        from qsift.jobs.on_device.report import Rows, report_device
 
         known = Rows(model.encoder.transform(test), model.encoder.transform(rows["X_val"]), rows["y_val"])
         report_device(device, known, outcome, dataset, split.test, methods, config.seed, folder)

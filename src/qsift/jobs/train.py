@@ -32,7 +32,7 @@ from qsift.models.model import Model
 from qsift.models.storage import write_model
 
 if TYPE_CHECKING:
-    from qsift.jobs.device_kinds import Device
+    from qsift.jobs.on_device.base import Device
 
 
 def train(
@@ -102,7 +102,7 @@ def _train(
         baselines = baseline_scores(x_train, calibration, x_test, images=images, seed=config.seed)
         methods |= {name: Method(scores, model.columns if selected else ()) for name, scores in baselines.items()}
     if device:
-        from qsift.jobs.device_report import Rows, report_device
+        from qsift.jobs.on_device.report import Rows, report_device
 
         known = Rows(x_test, x_validation, anomalous[split.validation])
         if not len(held_out):

@@ -8,12 +8,15 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from qsift.errors import QsiftError
-from qsift.kernels.arguments import check_number, class_weights, two_classes
+from qsift.kernels.classes import class_weights, two_classes
 from qsift.kernels.compiled import keep_machine_code
 from qsift.kernels.feature_maps import build_map, state_chunks
 from qsift.kernels.scaling import Scaling, to_angles
 from qsift.kernels.scorer import KernelScorer
 from qsift.kernels.solver import TOLERANCE, solve
+from qsift.rules import check, number, whole
+
+_RULES = {"reps": whole(1), "C": number(), "tol": number(), "bandwidth": number().or_else(None)}
 
 
 class NotConvergedError(QsiftError):
@@ -64,15 +67,12 @@ class QuantumKernelSVC(ClassifierMixin, BaseEstimator):
         self.tol = tol
 
     def fit(self, X: Any, y: Any) -> "QuantumKernelSVC":
-        check_number("reps", self.reps, whole=True)
-        check_number("C", self.C)
-        check_number("tol", self.tol)
+        check(vars(self), _RULES)
         X, y = validate_data(self, X, y, dtype=float)
         self.classes_, positive = two_classes(y)
         feature_map = build_map(self.feature_map, X.shape[1], self.reps, self.entanglement, self.paulis)
         scaling = None
         if self.bandwidth is not None:
-            check_number("bandwidth", self.bandwidth)
             scaling = Scaling.fit(X, positive)
             X = to_angles(scaling.unit(X), self.bandwidth)
         bound = np.where(positive, self.C, -self.C) * class_weights(self.class_weight, self.classes_, positive)

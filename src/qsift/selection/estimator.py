@@ -17,11 +17,13 @@ from threadpoolctl import threadpool_limits
 
 from qsift.kernels.classifier import QuantumKernelSVC
 from qsift.kernels.feature_maps import build_map
+from qsift.rules import check
+from qsift.selection.arguments import RULES
 from qsift.selection.evaluators import CompiledEvaluator, EvaluatorFactory, simulator
 from qsift.selection.events import Callback, Plan
 from qsift.selection.executors import Executor, ThreadExecutor
 from qsift.selection.folds import Rows
-from qsift.selection.inputs import Inputs, as_frame, check_arguments, gather
+from qsift.selection.inputs import Inputs, as_frame, gather
 from qsift.selection.kpis import Criteria
 from qsift.selection.problem import Problem
 from qsift.selection.results import candidate_frame, write_parquet
@@ -113,7 +115,7 @@ class QuantumFeatureSelector(SelectorMixin, BaseEstimator):
         ``groups`` covers the rows of X and then of X_val. ``prevalence`` is the true share of positives,
         if these rows are not a fair sample. ``callback`` gets a `Plan`, then `Progress` and `Step` events.
         """
-        check_arguments(self, prevalence)
+        check(vars(self) | {"prevalence": prevalence}, RULES)
         inputs = gather(self, X, y, X_val, y_val, groups, may_be_missing)
         with threadpool_limits(1, "blas"):
             search = self._prepare(inputs, prevalence)
@@ -140,7 +142,7 @@ class QuantumFeatureSelector(SelectorMixin, BaseEstimator):
         may_be_missing: Iterable[str] | None = None,
     ) -> Plan:
         """Return what `fit` would do, with a measured time estimate. The selector stays as it is."""
-        check_arguments(self, prevalence)
+        check(vars(self) | {"prevalence": prevalence}, RULES)
         spare = type(self)(**self.get_params(deep=False))
         inputs = gather(spare, X, y, X_val, y_val, groups, may_be_missing)
         with threadpool_limits(1, "blas"):

@@ -1,4 +1,4 @@
-"""Checks on what the selector is given."""
+"""From the data that the selector is given to the rows, splits and features of its search."""
 
 import warnings
 from collections.abc import Iterable, Sequence
@@ -16,12 +16,10 @@ from qsift.data.names import locate, quote, unique_names
 from qsift.data.screening import identifier_reason
 from qsift.data.split import duplicate_groups, join_groups
 from qsift.data.tables import read_table
-from qsift.errors import QsiftError, did_you_mean
-from qsift.kernels.arguments import check_number, two_classes
+from qsift.errors import QsiftError
+from qsift.kernels.classes import two_classes
 from qsift.selection.candidates import Space
 from qsift.selection.folds import Rows, Split, places
-from qsift.selection.kpis import KPIS
-from qsift.selection.sampling import UNDERSAMPLING
 
 #: ``folds="auto"`` cross-validates unless the validation rows hold enough of the rarer class to rank on.
 _FOLDS, _ENOUGH = 4, 500
@@ -142,26 +140,6 @@ def gather(
         with suppress(*[QsiftError] * (selector.folds == "auto")):  # Too few rows for folds: hold out.
             splits = [rows.split(fold == number, "Use fewer folds.") for number in range(folds)]
     return Inputs(rows, holdout, splits, space, identifiers)
-
-
-def check_arguments(selector: Any, prevalence: float | None) -> None:
-    if selector.scoring not in KPIS:
-        hint = did_you_mean(str(selector.scoring), KPIS) or f" Use one of {', '.join(KPIS)}."
-        raise QsiftError(f"scoring: {selector.scoring!r} is no KPI.{hint}")
-    if selector.undersampling not in UNDERSAMPLING:
-        raise QsiftError(f"undersampling: {selector.undersampling!r} is unknown. Use {', '.join(UNDERSAMPLING)}.")
-    for name in ("max_features", "start_size", "beam_width", "reps"):
-        check_number(name, getattr(selector, name), whole=True)
-    for name in ("train_rows", "refit_rows", "validation_rows"):
-        check_number(name, getattr(selector, name), whole=True, above=1)
-    for name in ("validation_size", "false_positive_rate"):
-        check_number(name, getattr(selector, name), below=1)
-    for name in ("bandwidth", "C", "folds"):
-        if getattr(selector, name) != "auto":
-            check_number(name, getattr(selector, name), whole=name == "folds")
-    check_number("tolerance", selector.tolerance, above=-np.inf)
-    if prevalence is not None:
-        check_number("prevalence", prevalence, below=1)
 
 
 def column_positions(setting: str, wanted: Any, names: Sequence[str]) -> set[int]:

@@ -41,9 +41,9 @@ class Criteria:
             )
         # The true- and false-positive rates with the cut just under each positive row.
         tpr, fpr = 1 - missed / count, 1 - below / others
-        at_zero = self._at_cut((positives > 0).mean(axis=1), (negatives > 0).mean(axis=1))
+        at_zero = kpis_at((positives > 0).mean(axis=1), (negatives > 0).mean(axis=1), self.prevalence)
         columns = at_zero | {
-            "average_precision": self._precision(tpr, fpr).mean(axis=1),
+            "average_precision": precision_at(tpr, fpr, self.prevalence).mean(axis=1),
             "roc_auc": (below + not_above).mean(axis=1) / (2 * others),
             "recall_at_fpr": self._allowed(fpr).mean(axis=1),
         }
@@ -60,7 +60,7 @@ class Criteria:
         levels = np.unique(scores)
         cuts = np.concatenate([levels[:1] - 1, (levels[1:] + levels[:-1]) / 2, levels[-1:] + 1])[::-1]
         tpr, fpr = (1 - np.sort(scores[rows]).searchsorted(cuts) / rows.sum() for rows in (labels, ~labels))
-        merits = self._at_cut(tpr, fpr) | {"recall_at_fpr": np.where(self._allowed(fpr), tpr, -1)}
+        merits = kpis_at(tpr, fpr, self.prevalence) | {"recall_at_fpr": np.where(self._allowed(fpr), tpr, -1)}
         stand_ins = dict.fromkeys(["average_precision", "precision"], "f1")
         stand_ins |= dict.fromkeys(["roc_auc", "recall"], "balanced_accuracy")
         return float(cuts[merits[stand_ins.get(self.kpi, self.kpi)].argmax()])
@@ -68,16 +68,20 @@ class Criteria:
     def _allowed(self, fpr: np.ndarray) -> np.ndarray:
         return fpr <= self.false_positive_rate + 1e-12
 
-    def _precision(self, tpr: np.ndarray, fpr: np.ndarray) -> np.ndarray:
-        hits = self.prevalence * tpr
-        return hits / np.maximum(hits + (1 - self.prevalence) * fpr, 1e-300)
 
-    def _at_cut(self, tpr: np.ndarray, fpr: np.ndarray) -> dict[str, np.ndarray]:
-        precision = self._precision(tpr, fpr)
-        return {
-            "balanced_accuracy": (tpr + 1 - fpr) / 2,
-            "accuracy": self.prevalence * tpr + (1 - self.prevalence) * (1 - fpr),
-            "precision": precision,
-            "recall": tpr,
-            "f1": 2 * precision * tpr / np.maximum(precision + tpr, 1e-300),
-        }
+def precision_at(tpr: np.ndarray, fpr: np.ndarray, prevalence: float) -> np.ndarray:
+    """Return the precision at these true- and false-positive rates, where this share of the rows is positive."""
+    hits = prevalence * tpr
+    return hits / np.maximum(hits + (1 - prevalence) * fpr, 1e-300)
+
+
+def kpis_at(tpr: np.ndarray, fpr: np.ndarray, prevalence: float) -> dict[str, np.ndarray]:
+    """Return the KPIs of yes-or-no decisions with these rates."""
+    precision = precision_at(tpr, fpr, prevalence)
+    return {
+        "balanced_accuracy": (tpr + 1 - fpr) / 2,
+        "accuracy": prevalence * tpr + (1 - prevalence) * (1 - fpr),
+        "precision": precision,
+        "recall": tpr,
+        "f1": 2 * precision * tpr / np.maximum(precision + tpr, 1e-300),
+    }

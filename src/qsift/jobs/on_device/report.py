@@ -14,7 +14,7 @@ from qsift.devices.readings import Readings
 from qsift.devices.threshold import boundary_inputs, device_threshold
 from qsift.evaluation.device_plots import device_figure
 from qsift.evaluation.metrics import Curve, Flags, Floats, decision_metrics, has_both_classes
-from qsift.jobs.device_kinds import Device
+from qsift.jobs.on_device.base import Device
 from qsift.jobs.protocol import Outcome
 from qsift.jobs.report import Method, report_test
 

@@ -1,7 +1,5 @@
-"""Checks on what the kernel estimators are given."""
+"""The two classes of a kernel estimator, and their weights."""
 
-import math
-from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
@@ -9,19 +7,7 @@ from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets
 
 from qsift.errors import QsiftError
-
-
-def check_number(name: str, value: Any, *, whole: bool = False, above: float = 0, below: float = math.inf) -> None:
-    """Refuse a value that is not a number strictly between the bounds."""
-    if (
-        isinstance(value, bool)
-        or not isinstance(value, Integral if whole else Real)
-        or not above < float(value) < below
-    ):
-        rule = f"a whole number of {above + 1:g} or more" if whole else f"a number above {above:g}"
-        raise QsiftError(
-            f"{name}: {value!r} is not allowed. Give {rule}{f' and below {below:g}' * (below < math.inf)}."
-        )
+from qsift.rules import check, number
 
 
 def two_classes(y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -45,5 +31,5 @@ def class_weights(class_weight: Any, classes: np.ndarray, positive: np.ndarray) 
     index = positive.astype(int)
     weights = compute_class_weight(class_weight, classes=classes, y=classes[index])
     for weight in weights.tolist():
-        check_number("class_weight", weight)
+        check({"class_weight": weight}, {"class_weight": number()})
     return weights[index]

@@ -9,8 +9,8 @@ import pandas as pd
 from qsift.devices.programs import program_of
 from qsift.devices.threshold import boundary_inputs, device_threshold
 from qsift.errors import QsiftError
-from qsift.jobs.device_kinds import Device
-from qsift.jobs.device_report import describe_device
+from qsift.jobs.on_device.base import Device
+from qsift.jobs.on_device.report import describe_device
 from qsift.models.model import Model
 
 #: The most input values that are held in memory, as the cost must be known before any row is sent.

@@ -1,20 +1,21 @@
-"""The two kinds of device, behind what the jobs ask of them."""
+"""``backend=ibm``: what a run sends, and whether its budget allows that."""
 
-from abc import ABC, abstractmethod
 from dataclasses import asdict, replace
-from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
-from qsift.config.backend import AerConfig, IbmConfig
+from qsift.config.backend import IbmConfig
+from qsift.devices.account import Account
 from qsift.devices.chips import Chip, fake_chip
+from qsift.devices.dispatch import Dispatcher
+from qsift.devices.hardware import Hardware
 from qsift.devices.ledger import Ledger
-from qsift.devices.programs import MAX_DENSE_QUBITS, Program
+from qsift.devices.programs import Program
 from qsift.devices.readings import Readings
-from qsift.devices.simulator import Simulator
-from qsift.errors import QsiftError
+from qsift.devices.search import fit_cost, hardware_search
+from qsift.jobs.on_device.base import Device
 from qsift.jobs.protocol import Monitor
 from qsift.kernels.feature_maps import build_map
 from qsift.selection.events import Plan
@@ -28,105 +29,6 @@ _AUTO_ROWS = (20, 200)
 _CHEAPER = "Lower backend.shots, backend.bases or backend.resilience_level"
 
 
-class Device(ABC):
-    """A run sends its test rows, half as many normal validation rows, and some rows on the decision boundary."""
-
-    config: AerConfig | IbmConfig
-    chip: Chip | None
-    monitor: Monitor
-    boundary_rows: int
-    #: What the scores come from, in words.
-    name: str
-
-    @abstractmethod
-    def check(self, qubits: int, bases: int, test_rows: int) -> None:
-        """Raise, before any local work, if a run of this size is sure not to fit."""
-
-    @abstractmethod
-    def test_rows(self, program: Program, available: int) -> int:
-        """Return how many test rows a run scores."""
-
-    @abstractmethod
-    def read(self, program: Program, inputs: np.ndarray, *, compare: bool) -> Readings:
-        """Score inputs. To ``compare``, the scores without mitigation are wanted too, even at a price."""
-
-    @abstractmethod
-    def _searching(self) -> dict[str, Any]:
-        """Return the selector's arguments that put its search on the device."""
-
-    def fit_search(self, arguments: dict[str, Any], features: int, test_rows: int) -> dict[str, Any]:
-        """Return the selector's arguments, cut to what the device can do, and say what was cut."""
-        wanted = min(arguments["max_features"], features)
-        qubits = min(wanted, MAX_DENSE_QUBITS)
-        qubits = self.chip.largest_patch(qubits) if self.chip else qubits
-        if qubits < wanted:
-            if qubits < max(1, len(arguments["include"])):
-                raise QsiftError(
-                    f"selection.include: {self.name} takes {qubits} features at most. Include fewer, or name a "
-                    "larger backend.device."
-                )
-            self.monitor.say(f"{self.name} takes {qubits} features at most, so the search stops there.")
-            arguments = arguments | {"max_features": qubits}
-        self.check(qubits, min(self.config.bases, 3**qubits), test_rows)
-        if self.config.search == "exact":
-            return arguments
-        rows = {
-            key: min(arguments[key], getattr(self.config, f"search_{key}")) for key in ("train_rows", "validation_rows")
-        }
-        self.monitor.say(
-            "Searching on {name}, with up to {train_rows:,} training and {validation_rows:,} validation rows "
-            "for each candidate.".format(name=self.name, **rows)
-        )
-        # The winner is refitted on as many rows as it would have been without the caps.
-        refit = max(arguments["refit_rows"], arguments["train_rows"])
-        return arguments | rows | {"refit_rows": refit} | self._searching()
-
-    def approve(self, plan: Plan, selector: "QuantumFeatureSelector") -> None:  # noqa: B027
-        """Raise if the planned search costs too much."""
-
-    def rest(self) -> None:  # noqa: B027
-        """Let go of the device during local work."""
-
-    def jobs(self) -> pd.DataFrame:
-        """Return a row for each job that was paid for."""
-        return pd.DataFrame()
-
-    def forget(self) -> None:  # noqa: B027
-        """Drop the record of paid jobs once their results are safe, so that a repeat is a new experiment."""
-
-
-class AerDevice(Device):
-    """Simulated shots and noise."""
-
-    config: AerConfig
-    boundary_rows = 64
-
-    def __init__(self, config: AerConfig, seed: int, monitor: Monitor) -> None:
-        self.config, self.monitor = config, monitor
-        self.chip = fake_chip(config.device) if config.device else None
-        self.name = f"simulated {config.device}" if config.device else "an ideal simulator"
-        self._simulator = Simulator(
-            self.chip,
-            config.shots,
-            config.optimization_level,
-            config.resilience_level > 0,
-            seed,
-            partial(monitor.progress, "Sampling"),
-        )
-
-    def check(self, qubits: int, bases: int, test_rows: int) -> None:
-        self._simulator.check(qubits)
-
-    def test_rows(self, program: Program, available: int) -> int:
-        return min(self.config.rows, available)
-
-    def read(self, program: Program, inputs: np.ndarray, *, compare: bool) -> Readings:
-        return self._simulator.read(program, inputs)
-
-    def _searching(self) -> dict[str, Any]:
-        return {"evaluator": self._simulator.search()}
-
-
 class IbmDevice(Device):
     """IBM Runtime. Only a device that the user names as fake runs locally."""
 
@@ -135,10 +37,6 @@ class IbmDevice(Device):
     boundary_rows = 8
 
     def __init__(self, config: IbmConfig, monitor: Monitor, ledger: Ledger) -> None:
-        from qsift.devices.account import Account
-        from qsift.devices.dispatch import Dispatcher
-        from qsift.devices.hardware import Hardware
-
         self.config, self.monitor = config, monitor
         if config.device and config.device.startswith("fake_"):
             account, self.chip = None, fake_chip(config.device)
@@ -192,14 +90,10 @@ class IbmDevice(Device):
         return self._hardware.read(program, inputs, compare=compare, remedy=f"{_CHEAPER}, score fewer rows")
 
     def _searching(self) -> dict[str, Any]:
-        from qsift.devices.search import hardware_search
-
         # Jobs go out from this thread, and the ledger takes the journal's place.
         return {"evaluator": hardware_search(self._hardware), "executor": ThreadExecutor(1), "journal": None}
 
     def approve(self, plan: Plan, selector: "QuantumFeatureSelector") -> None:
-        from qsift.devices.search import fit_cost
-
         if self.config.search == "exact":
             return
         qubits = min(selector.max_features, plan.features)

@@ -172,3 +172,12 @@ QuantumAutoencoder(layers=1, epochs=1).fit([[1.0], [2.0], [4.0]]).to_qibo()
     clean = {name: value for name, value in os.environ.items() if not name.startswith("TF_")}
     result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, env=clean, check=False)
     assert (result.returncode, result.stdout, result.stderr) == (0, "", "")
+
+
+def test_threads_change_no_result_and_wide_losses_are_true():
+    images = np.random.default_rng(0).random((700, 16, 32))
+    one, three = (small(epochs=2, iterations=3, n_jobs=n).fit(images[:600], X_val=images[600:]) for n in (1, 3))
+    np.testing.assert_array_equal(one.parameters_, three.parameters_)
+    kept = three.history_[three.best_epoch_ - 1]
+    assert kept.train_loss == one.history_[kept.epoch - 1].train_loss < three.history_[0].train_loss
+    assert kept.train_loss == pytest.approx(-three.score(images[:600]), abs=2e-6)

@@ -92,8 +92,10 @@ class GateList:
             )
 
     def apply(self, angles: np.ndarray, states: np.ndarray, *, inverse: bool = False) -> np.ndarray:
-        """Return U, or its inverse, applied to each row of ``states``."""
+        """Return U, or its inverse, applied to each row of ``states``, in single precision if they are."""
         matrices = self._matrices(angles)
+        if states.dtype == np.float32:
+            matrices = matrices.astype(np.float32 if self.is_real else np.complex64)
         steps = list(zip(matrices, self.blocks.sources, self.blocks.signs, strict=True))
         signed = bool((self.blocks.signs < 0).any())
         result = np.empty(states.shape, np.result_type(matrices, states))

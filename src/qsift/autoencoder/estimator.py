@@ -1,10 +1,12 @@
 """The quantum autoencoder as a scikit-learn outlier detector. Qibo and TensorFlow load only in ``fit``."""
 
 from collections.abc import Callable, Sequence
+from concurrent.futures import Executor, ThreadPoolExecutor
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
+from joblib import effective_n_jobs
 from sklearn.base import BaseEstimator, OutlierMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import check_random_state
@@ -59,6 +61,7 @@ class QuantumAutoencoder(OutlierMixin, BaseEstimator):
         initial_parameters: Angles for the first run to start from.
         false_positive_rate: The share of normal rows that ``predict`` may flag.
         validation_size: The share of rows held out when ``fit`` gets no ``X_val``.
+        n_jobs: Threads, which circuits of 7 qubits or more use; -1 is every core. They change no result.
         random_state: The seed of the hold-out, the first angles and the batches.
 
     Attributes:
@@ -92,6 +95,7 @@ class QuantumAutoencoder(OutlierMixin, BaseEstimator):
         initial_parameters: np.ndarray | None = None,
         false_positive_rate: float = 0.01,
         validation_size: float = 0.2,
+        n_jobs: int | None = -1,
         random_state: int | np.random.RandomState | None = None,
     ) -> None:
         self.ansatz = ansatz
@@ -112,6 +116,7 @@ class QuantumAutoencoder(OutlierMixin, BaseEstimator):
         self.initial_parameters = initial_parameters
         self.false_positive_rate = false_positive_rate
         self.validation_size = validation_size
+        self.n_jobs = n_jobs
         self.random_state = random_state
 
     @classmethod
@@ -149,9 +154,12 @@ class QuantumAutoencoder(OutlierMixin, BaseEstimator):
 
         principal = principal_states(train, encoding)
         watched = watched_states(principal), watched_states(principal_states(validation, encoding))
-        optimizer = self._optimizer(train, encoding, principal)
-        training = Training(circuit, optimizer, *watched, self.patience, self.restarts, self.keep_best, callback)
-        kept = training.run(initial, rng)
+        with ThreadPoolExecutor(effective_n_jobs(self.n_jobs)) as pool:
+            optimizer = self._optimizer(train, encoding, principal, pool)
+            training = Training(
+                circuit, optimizer, *watched, self.patience, self.restarts, self.keep_best, callback, pool
+            )
+            kept = training.run(initial, rng)
         self._adopt(circuit, kept.parameters, aim_alarm(encoding, circuit, kept.parameters))
         self.history_, self.best_epoch_ = training.history, kept.epoch
         self.loss_floor_ = loss_floor(circuit, principal)
@@ -219,9 +227,11 @@ class QuantumAutoencoder(OutlierMixin, BaseEstimator):
             self.ansatz, n_qubits, int(self.layers), int(self.trash_qubits or default_trash_qubits(n_qubits))
         )
 
-    def _optimizer(self, rows: np.ndarray, encoding: Encoding, principal: np.ndarray) -> Lbfgs | Descent:
+    def _optimizer(
+        self, rows: np.ndarray, encoding: Encoding, principal: np.ndarray, pool: Executor
+    ) -> Lbfgs | Descent:
         if self.optimizer == "lbfgs":
-            return Lbfgs(principal, self.epochs, self.iterations)
+            return Lbfgs(principal, self.epochs, self.iterations, pool)
         states = np.concatenate([part.astype(np.float32) for part in amplitude_parts(rows, encoding)])
         adam, lr = self.optimizer == "adam", self.lr or _RATES[self.optimizer]
         return Descent(states, adam, self.epochs, self.batch_size, self.shuffle, lr, self.schedule, self.decay)

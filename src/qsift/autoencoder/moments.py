@@ -32,13 +32,15 @@ def principal_states(rows: np.ndarray, encoding: Encoding) -> np.ndarray:
 def watched_states(principal: np.ndarray) -> np.ndarray:
     """Return the states that each epoch's loss is measured on: up to 10 qubits, all of them.
 
-    Beyond, that would cost more than training. The weaker states are then summed with random signs into 64, which
-    leaves the loss unbiased and within about 1%.
+    From 9 qubits on that costs as much as training, so they are in single precision. Beyond 10, the weaker states
+    are also summed with random signs into 64, which leaves the loss unbiased and within about 1%.
     """
-    if principal.shape[1] <= 2**10 or len(principal) <= 192:
+    if principal.shape[1] <= 2**8:
         return principal
+    if principal.shape[1] <= 2**10 or len(principal) <= 192:
+        return principal.astype(np.float32)
     signs = np.random.default_rng(0).choice([-1, 1], (64, len(principal) - 128)) / 8
-    return np.vstack([principal[:128], signs @ principal[128:]])
+    return np.vstack([principal[:128], signs @ principal[128:]], dtype=np.float32)
 
 
 def loss_floor(circuit: GateList, principal: np.ndarray) -> float:

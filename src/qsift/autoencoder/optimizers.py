@@ -1,7 +1,9 @@
 """The optimizers. Each runs from given angles and reports the angles at the end of every epoch."""
 
 from collections.abc import Callable, Sequence
+from concurrent.futures import Executor
 from dataclasses import dataclass
+from functools import partial
 from itertools import count
 from typing import TYPE_CHECKING
 
@@ -22,6 +24,7 @@ class Lbfgs:
     principal: np.ndarray
     epochs: int
     iterations: int
+    pool: Executor
 
     def run(self, program: "Program", angles: np.ndarray, rng: np.random.Generator, report: Report) -> None:
         size = self.principal.shape[1]
@@ -29,7 +32,14 @@ class Lbfgs:
         states = np.zeros((size, min(size, max(16, 2**14 // size))), program.dtype)
         leading = self.principal[: states.shape[1]]
         states[:, : len(leading)] = leading.T
+        # Wide states go to the pool in parts. Their number is fixed, so the threads cannot change a result.
+        parts = [part.copy() for part in np.hsplit(states, np.clip(states.size // 2**13, 1, 4))]
+        each = self.pool.map if len(parts) > 1 else map
         taken, unreported = count(1), True
+
+        def loss_and_gradient(angles: np.ndarray) -> tuple[float, np.ndarray]:
+            losses, gradients = zip(*each(partial(program.loss_and_gradient, angles), parts), strict=True)
+            return sum(losses), np.sum(gradients, axis=0)
 
         def after_step(angles: np.ndarray) -> None:
             nonlocal unreported
@@ -39,9 +49,8 @@ class Lbfgs:
 
         steps = self.epochs * self.iterations
         result = minimize(
-            program.loss_and_gradient,
+            loss_and_gradient,
             angles,
-            args=(states,),
             jac=True,
             method="L-BFGS-B",
             callback=after_step,

@@ -1,6 +1,7 @@
 """The training loop that all optimizers share: true losses, the best epoch, early stopping and restarts."""
 
 from collections.abc import Callable
+from concurrent.futures import Executor
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -37,6 +38,7 @@ class Training:
     restarts: int
     keep_best: bool
     callback: Callable[[Epoch], object] | None
+    pool: Executor
     history: list[Epoch] = field(default_factory=list)
 
     def run(self, initial: np.ndarray | None, rng: np.random.Generator) -> Epoch:
@@ -54,8 +56,12 @@ class Training:
         """Without ``keep_best`` the validation rows decide nothing, not even when to stop."""
         return epoch.val_loss if self.keep_best else epoch.train_loss
 
+    def _loss(self, angles: np.ndarray, states: np.ndarray) -> float:
+        parts = np.array_split(states, -(-states.size // 2**16))
+        return float(np.concatenate(list(self.pool.map(partial(self.circuit.losses, angles), parts))).sum(dtype=float))
+
     def _end_epoch(self, restart: int, angles: np.ndarray) -> bool:
-        train_loss, val_loss = (float(self.circuit.losses(angles, s).sum()) for s in (self.train, self.validation))
+        train_loss, val_loss = (self._loss(angles, states) for states in (self.train, self.validation))
         total = self.optimizer.epochs * (self.restarts + 1)
         epoch = Epoch(len(self.history) + 1, total, restart, train_loss, val_loss, angles.copy())
         self.history.append(epoch)

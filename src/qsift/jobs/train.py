@@ -68,6 +68,7 @@ def _train(
     estimator = QuantumAutoencoder(
         **estimator_arguments(config.circuit, config.optimizer, config.detector, images=images),
         initial_parameters=_starting_angles(start, config.circuit),
+        n_jobs=config.compute.workers or -1,
         random_state=config.seed,
     )
     if device:

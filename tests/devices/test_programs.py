@@ -3,6 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from qiskit.quantum_info import Statevector
+from qiskit_aer import AerSimulator
 
 from qsift.devices.chips import fake_chip, gate_counts
 from qsift.devices.preparation import preparation_angles, preparation_circuit
@@ -117,3 +118,14 @@ def test_unusable_devices_are_refused_with_a_remedy(manila):
         fake_chip("ibm_fez")
     with pytest.raises(QsiftError, match="retired"):
         fake_chip("fake_almaden").patch(2)
+
+
+def test_a_programs_states_are_those_of_its_circuit_on_aer(autoencoder, classifier):
+    for scorer, rows in (autoencoder, classifier(3), classifier(3, feature_map="pauli")):
+        program = program_of(scorer, 27)
+        inputs = program.inputs(rows[:8]).reshape(2, 4, -1).mean(axis=0)
+        saving = program.circuit.copy()
+        saving.save_statevector()
+        result = AerSimulator().run([saving.assign_parameters(row) for row in program.values(inputs)]).result()
+        expected = np.array([result.get_statevector(row) for row in range(4)])
+        assert np.abs(np.vecdot(expected, program.states(inputs))) == pytest.approx(1, abs=1e-10)

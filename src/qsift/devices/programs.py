@@ -7,7 +7,7 @@ from functools import partial
 
 import numpy as np
 from qiskit import QuantumCircuit
-from qiskit.quantum_info import Operator, SparsePauliOp
+from qiskit.quantum_info import SparsePauliOp
 
 from qsift.autoencoder import export as autoencoder_export
 from qsift.autoencoder.scorer import AutoencoderScorer
@@ -57,9 +57,10 @@ class Program:
 
     circuit: QuantumCircuit
     observable: Observable
-    #: Encoded rows to inputs; inputs to the circuit's parameter values; inputs to the model's exact scores.
+    #: Encoded rows to inputs. Then inputs to: the circuit's parameter values, its final states, the exact scores.
     inputs: Callable[[np.ndarray], np.ndarray]
     values: Callable[[np.ndarray], np.ndarray]
+    states: Callable[[np.ndarray], np.ndarray]
     exact: Callable[[np.ndarray], np.ndarray]
     #: Inputs, made from the model alone, whose scores span the model's range.
     landmarks: np.ndarray
@@ -91,15 +92,18 @@ def _autoencoder(scorer: AutoencoderScorer) -> Program:
     trash = autoencoder_export.qiskit_trash_qubits(scorer)
     weights = np.zeros((1, 2**n))
     weights[0, 2 ** np.array(trash)] = 0.5
-    unitary, zeros = Operator(encoder).data, (1 - subsets(n)[:, trash]).sum(axis=1)
-    matrix = ((unitary.conj().T * zeros) @ unitary).real
+    images = scorer.circuit.apply(scorer.parameters, np.eye(2**n))  # row i is U |i>
+    matrix = ((images.conj() * scorer.circuit.trash_observable) @ images.T).real
+
+    def final(states: np.ndarray) -> np.ndarray:
+        return states @ images / np.linalg.norm(states, axis=1, keepdims=True)
 
     def exact(states: np.ndarray) -> np.ndarray:
         return np.einsum("ij,ij->i", states @ matrix, states) / np.einsum("ij,ij->i", states, states)
 
     circuit = preparation_circuit(n).compose(encoder)
     observable = Observable(np.full((1, n), 3), weights, len(trash) / 2)
-    return Program(circuit, observable, scorer.states, preparation_angles, exact, np.linalg.eigh(matrix)[1].T)
+    return Program(circuit, observable, scorer.states, preparation_angles, final, exact, np.linalg.eigh(matrix)[1].T)
 
 
 def _classifier(scorer: KernelScorer, max_bases: int) -> Program:
@@ -113,7 +117,8 @@ def _classifier(scorer: KernelScorer, max_bases: int) -> Program:
     landmarks = np.pi + spread * (np.random.default_rng(0).random((256, n)) - 0.5)
     observable = _decompose(scorer, scorer.feature_map.states(landmarks), max_bases)
     exact = partial(decision_values, scorer.feature_map, scorer.observable, scorer.intercept)
-    return Program(kernel_export.to_qiskit(scorer), observable, scorer.angles, np.asarray, exact, landmarks)
+    circuit = kernel_export.to_qiskit(scorer)
+    return Program(circuit, observable, scorer.angles, np.asarray, scorer.feature_map.states, exact, landmarks)
 
 
 def _decompose(scorer: KernelScorer, states: np.ndarray, max_bases: int) -> Observable:

@@ -6,7 +6,7 @@ from threading import Lock
 
 import numpy as np
 import qiskit
-from qiskit import QuantumCircuit, transpile
+from qiskit import transpile
 
 from qsift.devices.chips import Chip
 from qsift.devices.density import Evolution, Noise
@@ -58,20 +58,20 @@ class Simulator:
                 inverses = _calibrated(readout, rng)
                 worth[MITIGATED] = on_each_qubit([inverse.T for inverse in inverses], worth[NOISY])
 
-            def probabilities(values: np.ndarray) -> np.ndarray:
-                return on_each_qubit(readout, walsh(evolution(values)[:, strings].astype(float)))
+            def probabilities(part: np.ndarray) -> np.ndarray:
+                return on_each_qubit(readout, walsh(evolution(program.values(part))[:, strings].astype(float)))
         else:
             circuit = transpile(
                 program.circuit, basis_gates=["h", "p", "rx", "ry", "rz", "cx", "cz"], optimization_level=0
             )
 
-            def probabilities(values: np.ndarray) -> np.ndarray:
-                return _ideal_probabilities(circuit, values, observable.bases)
+            def probabilities(part: np.ndarray) -> np.ndarray:
+                return _ideal_probabilities(program.states(part), observable.bases)
 
         scores = {name: np.empty(len(inputs)) for name in worth}
         for at in range(0, len(inputs), 256):
             rows = slice(at, at + 256)
-            chances = np.maximum(probabilities(program.values(inputs[rows])), 0)
+            chances = np.maximum(probabilities(inputs[rows]), 0)
             counts = rng.multinomial(self.shots, chances / chances.sum(axis=-1, keepdims=True))
             for name, values in worth.items():
                 scores[name][rows] = observable.constant + np.tensordot(counts, values, 2) / self.shots
@@ -115,13 +115,6 @@ def _calibrated(readout: Sequence[np.ndarray], rng: np.random.Generator) -> list
 _TO_Z = np.array([np.eye(2), [[1, 1], [1, -1]] / np.sqrt(2), [[1, -1j], [1, 1j]] / np.sqrt(2), np.eye(2)])
 
 
-def _ideal_probabilities(circuit: QuantumCircuit, values: np.ndarray, bases: np.ndarray) -> np.ndarray:
-    """Return rows x bases x outcomes, from Aer's state vectors."""
-    from qiskit_aer import AerSimulator
-
-    saving = circuit.copy()
-    saving.save_statevector()
-    binds = dict(zip(circuit.parameters, values.T.tolist(), strict=True))
-    result = AerSimulator(method="statevector", enable_truncation=False).run(saving, parameter_binds=[binds], shots=1)
-    states = np.array([experiment.data.statevector for experiment in result.result().results])
+def _ideal_probabilities(states: np.ndarray, bases: np.ndarray) -> np.ndarray:
+    """Return rows x bases x outcomes."""
     return np.stack([np.abs(on_each_qubit(list(_TO_Z[basis]), states)) ** 2 for basis in bases], axis=1)

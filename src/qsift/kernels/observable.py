@@ -38,5 +38,9 @@ def expectations(observable: np.ndarray, chunks: Iterable[np.ndarray]) -> np.nda
 
 def fidelities(left: np.ndarray, right: np.ndarray) -> np.ndarray:
     """Return the kernel matrix |<left_s|right_t>|^2."""
-    overlaps = left.conj() @ right.T
-    return overlaps.real**2 + overlaps.imag**2
+    kernel, step = np.empty((len(left), len(right))), max(64, 2**14 // max(1, len(right)))
+    for start in range(0, len(left), step):  # in blocks that stay in the processor's cache
+        parts = (left[start : start + step].conj() @ right.T).astype(complex, copy=False).view(float)
+        parts *= parts
+        np.add(parts[:, 0::2], parts[:, 1::2], out=kernel[start : start + step])
+    return kernel

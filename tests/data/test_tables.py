@@ -1,6 +1,7 @@
 import csv
 import gzip
 import io
+from datetime import datetime
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,7 @@ from qsift.data import delimited, limits
 from qsift.data.chunks import read_chunks
 from qsift.data.encoding import fit_encoder
 from qsift.data.tables import read_table
+from qsift.data.values import parse_dates
 from qsift.errors import QsiftError
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -266,3 +268,19 @@ def test_every_float_survives_exactly(tmp_path_factory, numbers, dialect):
     path = tmp_path_factory.getbasetemp() / "floats.csv"
     frame.to_csv(path, index=False, sep=dialect[0], decimal=dialect[1])
     assert read_table(path)["x"].tolist() == numbers
+
+
+@given(
+    st.lists(st.datetimes(datetime(1900, 1, 1), datetime(2100, 1, 1)), min_size=1, max_size=5),
+    st.sampled_from(["{}/{}/{} {}:{:02}:{:02}.{}", "{:02}.{:02}.{} {:02}:{:02}:{:02}.{}"]),
+    st.booleans(),
+    st.sampled_from([None, "30/02/2024", "02/30/2024", "13/13/2024", "1/1/2024 24:61"]),
+)
+def test_numeric_dates_are_exact_and_impossible_ones_are_none(moments, layout, day_first, impossible):
+    moments = [moment.replace(microsecond=moment.microsecond // 10**5 * 10**5) for moment in moments]
+    days = [(m.day, m.month, m.year) if day_first else (m.month, m.day, m.year) for m in moments]
+    clocks = [(m.hour, m.minute, m.second, m.microsecond // 10**5) for m in moments]
+    cells = [layout.format(*day, *clock) for day, clock in zip(days, clocks, strict=True)]
+    found = parse_dates(pd.Series([*cells, impossible], range(5, 6 + len(cells)), "str"), day_first)
+    assert found.index[0] == 5 and pd.isna(found.iloc[-1])
+    assert found.iloc[:-1].tolist() == moments

@@ -6,7 +6,9 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from pandas.tseries.api import guess_datetime_format
+from pyarrow import compute as pc
 
 from qsift.data.names import value_key
 
@@ -91,13 +93,10 @@ def without_sentinels(numbers: np.ndarray, missing: tuple[str, ...]) -> np.ndarr
 
 def plain_numbers(text: pd.Series | list[str], decimal: str | None = None, whole: bool = False) -> np.ndarray | None:
     """The fast path: the column's values if every one is written as a program would write it."""
-    import pyarrow as pa
 
     def cast(cells: pa.Array) -> pa.Array:
         if decimal == "," and not whole:
-            from pyarrow.compute import replace_substring
-
-            cells = replace_substring(replace_substring(cells, ".", "x"), ",", ".")
+            cells = pc.replace_substring(pc.replace_substring(cells, ".", "x"), ",", ".")
         return cells.cast(pa.float64())
 
     cells = pa.array(text, pa.large_string())
@@ -113,8 +112,6 @@ def plain_numbers(text: pd.Series | list[str], decimal: str | None = None, whole
 
 def plain_dates(text: pd.Series) -> pd.Series | None:
     """The fast path: the column's values if every one is ISO 8601 without a zone."""
-    import pyarrow as pa
-
     cells = pa.array(text, pa.large_string())
     try:
         cells[:16].cast(pa.timestamp("us"))
@@ -176,7 +173,7 @@ def day_orders(text: pd.Series) -> set[bool]:
 
 def parse_dates(text: pd.Series, day_first: bool) -> pd.Series:
     """Read ``as_text``'s output as moments in UTC; NaT where a value is none, or has the other order."""
-    if (plain := plain_dates(text)) is not None:
+    if (plain := plain_dates(_year_first(text, day_first))) is not None:
         return plain
     codes, uniques = pd.factorize(text, use_na_sentinel=False)
     words = pd.Series(uniques, dtype="str")
@@ -190,6 +187,13 @@ def parse_dates(text: pd.Series, day_first: bool) -> pd.Series:
         if layout and len(left := known[moments[known.index].isna()]):
             moments[left.index] = as_moments(pd.to_datetime(left, format=layout, errors="coerce", utc=True))
     return pd.Series(moments.to_numpy()[codes], index=text.index)
+
+
+def _year_first(text: pd.Series, day_first: bool) -> pd.Series:
+    """Rewrite dates such as ``5/1/2024 9:30`` as ISO 8601, which is parsed many times faster."""
+    order = r"\3-\2-\1" if day_first else r"\3-\1-\2"
+    cells = pc.replace_substring_regex(pa.array(text, pa.large_string()), r"^(\d\d?)[/.-](\d\d?)[/.-](\d{4})\b", order)
+    return pd.Series(pc.replace_substring_regex(cells, r"([- :])(\d)\b", r"\10\2"), text.index, "str")
 
 
 def as_moments(dates: pd.Series) -> pd.Series:

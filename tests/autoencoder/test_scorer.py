@@ -96,3 +96,13 @@ def test_normal_rows_come_back_in_their_own_units(table, table_model, digits, im
     assert (np.median(np.abs(table_model.reconstruct(table) - table), axis=0) < 0.3 * table.std(axis=0)).all()
     zeros, ones = (np.linalg.norm(image_model.reconstruct(d) - d) / np.linalg.norm(d) for d in (digits[0], digits[1]))
     assert zeros < 0.35 < 0.6 < ones
+
+
+def test_a_wide_circuit_becomes_a_matrix_after_many_batches_but_never_for_single_rows():
+    scorer, rows = untrained(9), np.random.default_rng(0).normal(size=(300, 512))
+    simulated = np.concatenate([scorer.scores(row[None]) for row in rows])
+    shares = scorer.contributions(rows[:20])
+    assert "_unitary" not in vars(scorer)
+    np.testing.assert_allclose(np.concatenate(list(map(scorer.scores, np.split(rows, 3)))), simulated, atol=1e-12)
+    assert "_unitary" in vars(scorer)
+    np.testing.assert_allclose(scorer.contributions(rows[:20]), shares, atol=1e-12)

@@ -14,8 +14,8 @@ from qsift.autoencoder.circuit import Gate, GateList
 from qsift.autoencoder.encoding import Encoding, encoding_from_state
 from qsift.errors import QsiftError
 
-#: Up to this many qubits the circuit is turned into a matrix once. Beyond, that costs more than it saves.
-_MATRIX_QUBITS = 10
+#: Fewer rows than this, such as a served request's, never wait for a wide circuit's matrix to be built.
+_BATCH = 64
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,6 +103,10 @@ class AutoencoderScorer:
         return cls(circuit, np.asarray(state["parameters"], float), encoding, state["ansatz"], state["layers"])
 
     @cached_property
+    def _batches(self) -> list[int]:
+        return []
+
+    @cached_property
     def _unitary(self) -> np.ndarray:
         """U transposed: row i is U |i>."""
         return self.circuit.apply(self.parameters, np.eye(2**self.n_qubits))
@@ -110,15 +114,22 @@ class AutoencoderScorer:
     @cached_property
     def _quadratic_form(self) -> tuple[np.ndarray, np.ndarray]:
         """Diagonalise Re(U^dagger H U), so that one product gives both a row's score and its length."""
-        columns = self._unitary[: self.encoding.width]
-        matrix = ((columns.conj() * self.circuit.trash_observable) @ columns.T).real
-        levels, axes = np.linalg.eigh(matrix)
+        parts = (self._unitary[: self.encoding.width] * np.sqrt(self.circuit.trash_observable)).view(float)
+        levels, axes = np.linalg.eigh(parts @ parts.T)
         weights = np.stack([levels.clip(0, self.trash_qubits), np.ones(len(levels))])
         return self.encoding.mix(np.eye(len(levels))) @ axes, weights
 
     def _worth_a_matrix(self, count: int) -> bool:
-        """Whether to multiply this many rows by the circuit's matrix, which is built once, or to simulate each."""
-        return self.n_qubits <= _MATRIX_QUBITS and ("_unitary" in vars(self) or count >= 2**self.n_qubits / 4)
+        """Whether to multiply this many rows by the circuit's matrix, or to simulate each.
+
+        Building the matrix costs about as much as simulating 2^n rows, so batches are simulated until they add up
+        to half of that.
+        """
+        if "_unitary" in vars(self):
+            return True
+        if count >= _BATCH:
+            self._batches.append(count)
+        return 2 * sum(self._batches) >= 2**self.n_qubits
 
     def _rows(self, X: np.ndarray) -> np.ndarray:
         rows = np.asarray(X)

@@ -12,7 +12,6 @@ from qsift.autoencoder.estimator import QuantumAutoencoder
 from qsift.autoencoder.export import to_qasm
 from qsift.autoencoder.fitting import fit_encoding
 from qsift.autoencoder.scorer import AutoencoderScorer
-from qsift.autoencoder.threshold import threshold_at
 from qsift.autoencoder.training import Epoch
 from qsift.config.autoencoder import AnsatzConfig, estimator_arguments
 from qsift.config.jobs import TrainConfig
@@ -23,7 +22,7 @@ from qsift.data.names import locate
 from qsift.errors import QsiftError
 from qsift.evaluation import autoencoder_plots, plots
 from qsift.evaluation.autoencoder_baselines import baseline_scores
-from qsift.evaluation.metrics import Floats
+from qsift.evaluation.metrics import Flags, Floats
 from qsift.jobs.device import open_device
 from qsift.jobs.origin import split_rows
 from qsift.jobs.protocol import MODEL_FOLDER, Monitor, Outcome
@@ -91,17 +90,19 @@ def _train(
     monitor.progress("Training", estimator.history_[-1].epoch, estimator.history_[-1].epoch)
 
     scorer, calibration = estimator.scorer_, held_out if len(held_out) else x_train
-    threshold = threshold_at(scorer.scores(calibration), config.detector.false_positive_rate)
-    model = Model(encoder, scorer, threshold, origin)
+    if not len(held_out):
+        estimator.calibrate(x_train)
+    model = Model(encoder, scorer, estimator.threshold_, origin)
     write_model(model, folder / MODEL_FOLDER)
 
     outcome = Outcome(model, {"fit_seconds": seconds, "loss_floor": estimator.loss_floor_})
     _report_training(outcome, estimator, validated=bool(len(held_out)), folder=folder)
     report_validation(outcome, dataset, split.validation, anomalous[split.validation], scorer.scores(x_validation))
-    methods = {"Quantum autoencoder": Method(scorer.scores(x_test), model.columns if selected else ())}
+    scores, features = scorer.scores(x_test), model.columns if selected else ()
+    methods = {"Quantum autoencoder": Method(scores, features)}
     if config.baselines and anomalous[split.test].any():
         baselines = baseline_scores(x_train, calibration, x_test, images=images, seed=config.seed)
-        methods |= {name: Method(scores, model.columns if selected else ()) for name, scores in baselines.items()}
+        methods |= {name: Method(theirs, features) for name, theirs in baselines.items()}
     if device:
         from qsift.jobs.on_device.report import Rows, report_device
 
@@ -111,7 +112,7 @@ def _train(
         report_device(device, known, outcome, dataset, split.test, methods, config.seed, folder)
     else:
         report_test(outcome, dataset, split.test, methods, config.seed, folder)
-    _draw_inputs(model, scorer, x_test, anomalous[split.test], folder)
+    _draw_inputs(model, scorer, x_test, anomalous[split.test], scores > model.threshold, folder)
     return outcome
 
 
@@ -187,12 +188,18 @@ def _report_training(outcome: Outcome, estimator: QuantumAutoencoder, *, validat
         )
 
 
-def _draw_inputs(model: Model, scorer: AutoencoderScorer, rows: Floats, anomalous: np.ndarray, folder: Path) -> None:
+def _draw_inputs(
+    model: Model,
+    scorer: AutoencoderScorer,
+    rows: Floats,
+    anomalous: Flags,
+    flagged: Flags,
+    folder: Path,
+) -> None:
     if isinstance(model.encoder, ImageEncoder):
         odd = rows[anomalous] if anomalous.any() else None
         figure = autoencoder_plots.reconstruction_figure(scorer, rows[~anomalous], odd, model.encoder.shape)
     else:
-        flagged = scorer.scores(rows) > model.threshold
         autoencoder_plots.drivers_figure(scorer, rows, flagged, model.columns).savefig(folder / "drivers.png")
         figure = autoencoder_plots.table_reconstruction_figure(scorer, rows, flagged, model.columns)
     figure.savefig(folder / "reconstructions.png")

@@ -2,9 +2,12 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from qiskit import QuantumCircuit
+from qiskit.circuit import ParameterVector
 from qiskit.quantum_info import Statevector
 from sklearn.svm import SVC
 
+from qsift import QsiftError, QuantumFeatureSelector, QuantumKernelSVC
 from qsift.kernels.compiled import keep_machine_code
 from qsift.kernels.export import to_qiskit
 from qsift.kernels.feature_maps import build_map
@@ -51,3 +54,16 @@ def test_the_layers_do_not_grow_with_the_pairs(name, layers):
 
 def test_no_rows_give_no_states():
     assert build_map("pauli", 3, 2, "full", ["Z", "YY"]).states(np.empty((0, 3))).shape == (0, 8)
+
+
+@pytest.mark.parametrize("estimator", [QuantumKernelSVC, QuantumFeatureSelector])
+def test_a_map_that_is_undefined_on_some_rows_says_so(estimator):
+    def logarithms(qubits):
+        circuit = QuantumCircuit(qubits)
+        for qubit, x in enumerate(ParameterVector("x", qubits)):
+            circuit.ry((x - 2.7).log(), qubit)
+        return circuit
+
+    X = np.random.default_rng(0).normal(size=(100, 3))
+    with pytest.raises(QsiftError, match=r"feature_map: .* undefined at x = \[.*2\.6"):
+        estimator(feature_map=logarithms, bandwidth=1.0).fit(X, X[:, 0] > 0)

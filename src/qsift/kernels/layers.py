@@ -12,6 +12,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from qsift.errors import QsiftError
 from qsift.kernels.angles import evaluate
 
 _H = np.array([[1, 1], [1, -1]]) * 0.5**0.5
@@ -77,8 +78,15 @@ class Layers:
     def values(self, features: np.ndarray) -> np.ndarray:
         """Return the value of each of ``angles``. Features, and angles, lie along the first axis."""
         values = np.empty((len(self.angles), *features.shape[1:]))
-        for place, angle in enumerate(self.angles):
-            values[place] = evaluate(angle, features)
+        with np.errstate(all="ignore"):
+            for place, angle in enumerate(self.angles):
+                values[place] = evaluate(angle, features)
+        if not np.isfinite(values).all():
+            row = features[:, ~np.isfinite(values).all(axis=0)][:, 0]
+            raise QsiftError(
+                f"feature_map: one of its angles is undefined at x = {row.round(3).tolist()}. Scaled features lie "
+                "within half the bandwidth of pi, so write a map that is defined there, such as in x - pi."
+            )
         return values
 
     def states(self, rows: np.ndarray) -> np.ndarray:

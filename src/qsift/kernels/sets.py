@@ -13,7 +13,6 @@ from qsift.kernels.feature_maps import FeatureMap, PhaseMap
 from qsift.kernels.lanes import WIDTH, aligned, padded, store
 from qsift.kernels.layers import Layers
 from qsift.kernels.smo import smo
-from qsift.kernels.solver import AT_ONCE, TOLERANCE
 
 Array = np.ndarray
 #: The most angles of a general map that are worked out at a time, so that they stay in the processor's cache.
@@ -136,7 +135,7 @@ def _decide_sets(
             for row in range(rows):
                 s.bound[row] = s.merged_bound[row] * factors[fit]
                 s.beta[row], s.gradient[row] = 0.0, 1.0 if s.bound[row] > 0 else -1.0
-            limits = (TOLERANCE, max_steps, fine, dim >= AT_ONCE, fit > 0)
+            limits = (solver.TOLERANCE, max_steps, fine, dim >= solver.AT_ONCE, fit > 0)
             intercept = smo(s.states, dim, rows, s.bound, s.beta, s.gradient, s.cache, s.slots, *limits)
             build_observable(s.states, dim, rows, s.beta, s.support, s.observable)
             spare, first = 2 * dim * rows, (candidate * len(factors) + fit) * scored

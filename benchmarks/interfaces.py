@@ -2,7 +2,7 @@
 
     python benchmarks/interfaces.py [--only PATTERN] [--rows 1000000]
 
-The inputs are generated here, so nothing was tuned on them. Cold means an empty cache and no store yet. Memory is
+The inputs are generated here, and no default was chosen on them. Cold means an empty cache and no store yet. Memory is
 the peak of the largest process. The floor of a job is importing its libraries and opening an empty MLflow run,
 through the same interface.
 """
@@ -20,6 +20,8 @@ from pathlib import Path
 PROJECT = Path(__file__).resolve().parents[1]
 SHARED = "hydra, pandas, matplotlib.figure, mlflow, mlflow.pyfunc, sklearn.ensemble, sklearn.svm"
 LIBRARIES = {"train": f"{SHARED}, tensorflow, qibo", "select": f"{SHARED}, numba, xgboost"}
+#: With the garbage collector set as the `qsift` command sets it, which takes two fifths off the floor.
+FLOOR = "import gc; gc.set_threshold(20_000, 1000); import {}; mlflow.start_run(); mlflow.end_run(); gc.freeze()"
 
 MAKE_INPUTS = """
 import sys, numpy as np, pandas as pd
@@ -73,7 +75,7 @@ def defaults(scratch: Path) -> None:
             cold, memory, _ = run(command, folder, folder / "cache")
             warm, _, output = min(run(command, folder, folder / "cache") for _ in range(3))
             fit = float(re.findall(r" in ([\d.]+) s", output)[0])
-            empty = python(f"import {libraries}; mlflow.start_run(); mlflow.end_run()")
+            empty = python(FLOOR.format(libraries))
             if name.startswith("mlflow"):
                 (folder / "MLproject").write_text(f"entry_points:\n  main:\n    command: >\n      {empty}\n")
                 empty = "mlflow run . --env-manager local"
@@ -88,17 +90,23 @@ def features(scratch: Path, rows: int, only: str) -> None:
     for job in LIBRARIES:
         run(f"qsift {job} {table.format(size='small')} register={job}", scratch, scratch / "cache")
     project = f"mlflow run {PROJECT} --env-manager local"
+    files = "input={size}.csv output=scores.csv"
     commands = {
         "qsift prepare": f"qsift prepare {table}",
         "qsift train, table": f"qsift train {table}",
         "qsift train, images": "qsift train dataset=images dataset.path={size}.npy",
+        "qsift train, 10 qubits": "qsift train dataset=images dataset.path={size}.npy dataset.size=32",
+        "qsift train optimizer=adam": f"qsift train {table} optimizer=adam",
         "qsift train -m, 3 seeds": f"qsift train {table} -m seed=0,1,2",
         "qsift train backend=aer": f"qsift train {table} backend=aer",
+        "qsift train, noisy device": f"qsift train {table} experiment=hardware backend=aer backend.device=fake_fez",
         "qsift select": f"qsift select {table}",
+        "qsift select circuit=pauli": f"qsift select {table} circuit=pauli",
         "qsift select compute=dask": f"qsift select {table} compute=dask",
         "qsift select backend=aer": f"qsift select {table} backend=aer",
-        "qsift predict, autoencoder": "qsift predict model=models:/train/1 input={size}.csv output=scores.csv",
-        "qsift predict, QFIS": "qsift predict model=models:/select/1 input={size}.csv output=scores.csv",
+        "qsift predict, autoencoder": f"qsift predict model=models:/train/1 {files}",
+        "qsift predict explain=true": f"qsift predict model=models:/train/1 {files} explain=true",
+        "qsift predict, QFIS": f"qsift predict model=models:/select/1 {files}",
         "mlflow run -e train": f"{project} -e train -P 'overrides={table}'",
         "mlflow run -e select": f"{project} -e select -P 'overrides={table}'",
     } | {f"Python: {name}": python(code) for name, code in PYTHON.items()}

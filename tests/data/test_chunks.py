@@ -71,10 +71,10 @@ def test_a_files_own_conventions_win_over_the_training_files(save):
 def test_columns_of_codes_have_no_say_in_the_conventions(save):
     encoder, _ = fit_encoder(pd.DataFrame({"day": ["01/31/2024"]}))
     path = save("day,code\n01/02/2024,13.05.10\n")
-    (february, january) = (encoder.transform(next(read_chunks(path, ReadOptions(text=t)))) for t in ([], ["Code"]))
+    (february, january) = (
+        encoder.transform(next(read_chunks(path, ReadOptions(text=t)))) for t in ([], ["Code", "absent"])
+    )
     assert february - january == 30
-    with pytest.raises(QsiftError, match=r'read\.text: no column "cod"'):
-        next(read_chunks(path, ReadOptions(text=["cod"])))
 
 
 def test_work_ahead_keeps_its_order_and_its_bound():

@@ -14,7 +14,7 @@ from qsift.config.dataset import ReadOptions
 from qsift.data.columns import find_conventions
 from qsift.data.formats import ParquetTable, open_table, reading
 from qsift.data.image_files import holds_images, open_images
-from qsift.data.names import locate, quote
+from qsift.data.names import fold
 from qsift.data.tables import data_rows, file_notes, given_conventions, to_frame
 from qsift.threads import map_ahead
 
@@ -61,7 +61,7 @@ def read_chunks(
             if chunk.empty:
                 continue
             if not start:
-                codes = chunk.columns[locate(options.text, file.names, "read.text", quote(path.name))]
+                codes = [name for name in file.names if fold(name) in map(fold, options.text)]
                 conventions = find_conventions(chunk.drop(columns=codes), conventions, file.delimiter)
             chunk.index = pd.RangeIndex(start, start + len(chunk))
             start += len(chunk)

@@ -1,5 +1,8 @@
 """The look that all plots share."""
 
+from typing import Any
+
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 
 QUANTUM = "#5b3cc4"
@@ -9,9 +12,20 @@ ANOMALOUS = "#d9541e"
 OTHERS = ("#009e73", "#e69f00", "#56b4e9", "#cc79a7", "#777777", "#d55e00", "#0072b2", "#b5a400", "#000000")
 
 
+class _Figure(Figure):
+    def savefig(self, *arguments: Any, **options: Any) -> None:
+        """Lay the figure out here, since Matplotlib would draw all of it an extra time to do so."""
+        if layout := self.get_layout_engine():
+            layout.execute(self)
+            self.set_layout_engine(None)
+        super().savefig(*arguments, **options)
+
+
 def new_figure(width: float = 6.4, height: float = 4.4) -> Figure:
     """Return a figure that pyplot does not know of, so that no global state is touched."""
-    return Figure(figsize=(width, height), dpi=110, layout="constrained")
+    figure = _Figure(figsize=(width, height), dpi=110, layout="constrained")
+    FigureCanvasAgg(figure)
+    return figure
 
 
 def plain(text: object) -> str:

@@ -1,8 +1,7 @@
 """QFIS's claim put to the test: does classical importance pick the wrong features for a quantum model?"""
 
-from concurrent.futures import ThreadPoolExecutor, as_completed
+from concurrent.futures import Future, ThreadPoolExecutor, as_completed
 from dataclasses import dataclass
-from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -175,7 +174,6 @@ def baseline_scores(
             top = tuple(names[column] for column in np.sort(np.argsort(-importances, kind="stable")[: len(selected)]))
             return _Fitted(score(unseen), top, score(held_out) if name == _STACKED else None)
 
-    @cache  # The models often agree on the top features.
     def quantum_scores(top: tuple[str, ...]) -> np.ndarray:
         known, held, new = (frame[list(top)] for frame in frames)
         return selector.rival_scores(known, y_train, held, y_val, new, prevalence)
@@ -183,14 +181,16 @@ def baseline_scores(
     with threadpool_limits(1, "blas"), ThreadPoolExecutor(effective_n_jobs(selector.n_jobs)) as pool:
         running = {name: pool.submit(run, name) for name in reversed(_TREES)}  # the slowest first
         svm = pool.submit(_rbf_svm, task, selected, selector.train_rows, unseen)
+        rivals: dict[tuple[str, ...], Future[np.ndarray]] = {}
         for finished in as_completed(running.values()):
-            quantum_scores(finished.result().top)
+            if (top := finished.result().top) not in rivals:  # The models often agree on the top features.
+                rivals[top] = pool.submit(quantum_scores, top)
     fitted = {name: running[name].result() for name in _TREES}
 
     results = {name: Baseline(model.scores, tuple(names)) for name, model in fitted.items()}
     for name, model in fitted.items():
         title = f"Quantum SVM on {name if name == 'XGBoost' else name.lower()}'s features"
-        results[title] = Baseline(quantum_scores(model.top), model.top)
+        results[title] = Baseline(rivals[model.top].result(), model.top)
     results["RBF SVM on QFIS's features"] = Baseline(svm.result(), tuple(names[column] for column in selected))
     stack = make_pipeline(StandardScaler(), LogisticRegression())
     stack.fit(np.column_stack([selector.validation_scores_, fitted[_STACKED].validation_scores]), validation_labels)

@@ -120,8 +120,8 @@ class QuantumFeatureSelector(SelectorMixin, BaseEstimator):
         with threadpool_limits(1, "blas"):
             search = self._prepare(inputs, prevalence)
             outcome = search.run(callback or (lambda event: None))
-            self.selected_ = np.array([step for step in outcome.steps if step.accepted][-1].features)
-            self._refit(inputs, search)
+            winner = [step for step in outcome.steps if step.accepted][-1]
+            self._refit(inputs, search.problem, np.array(winner.features))
         self._stages, self._names = outcome.stages, list(inputs.rows.parts[0].columns)
         self.steps_ = pd.DataFrame(map(asdict, outcome.steps))
         self.n_candidates_ = sum(stage.ledger.count for stage in outcome.stages)
@@ -155,9 +155,7 @@ class QuantumFeatureSelector(SelectorMixin, BaseEstimator):
         rival.set_params(include=tuple(columns), exclude=(), evaluator=None, drop_identifiers=False)
         inputs = gather(rival, X, y, X_val, y_val, None, [name for name in X_test if X_test[name].hasnans])
         with threadpool_limits(1, "blas"):
-            search = rival._prepare(inputs, prevalence, tuned=False)
-            rival.selected_ = np.array(columns)
-            rival._refit(inputs, search)
+            rival._refit(inputs, rival._problem(inputs, prevalence), np.array(columns))
         return rival.score_rows(X_test)
 
     @property
@@ -185,7 +183,7 @@ class QuantumFeatureSelector(SelectorMixin, BaseEstimator):
         check_is_fitted(self, "scorer_")
         return self.scorer_.scores(self.encoder_.transform(as_frame(self, X, reset=False).iloc[:, self.selected_]))
 
-    def _prepare(self, inputs: Inputs, prevalence: float | None, tuned: bool = True) -> Search:
+    def _prepare(self, inputs: Inputs, prevalence: float | None) -> Search:
         """Build the folds, drop the constant features, and choose the search's bandwidth and C."""
         rows, space = inputs.rows, inputs.space
         columns = np.array(sorted(space.forced + space.free))
@@ -197,18 +195,24 @@ class QuantumFeatureSelector(SelectorMixin, BaseEstimator):
         self.searched_features_ = np.array(sorted(space.forced + space.free))
         self.identifier_features_ = np.array(inputs.identifiers, int)
 
-        shape = (self.reps, self.entanglement, self.paulis)
-        maps = {size: build_map(self.feature_map, size, *shape) for size in space.sizes}
-        criteria = Criteria(self.scoring, float(prevalence or rows.labels.mean()), float(self.false_positive_rate))
-        bandwidths, penalties = self._grid()
-        problem = Problem(folds, maps, criteria, bandwidths[0], penalties[0])
-        factory, threads = self.evaluator or simulator(), ThreadExecutor(effective_n_jobs(self.n_jobs))
-        if tuned and len(bandwidths) * len(penalties) > 1:
+        problem = replace(self._problem(replace(inputs, space=space), prevalence), folds=folds)
+        (bandwidths, penalties), factory, threads = self._grid(), self.evaluator or simulator(), self._threads()
+        if len(bandwidths) * len(penalties) > 1:
             sets = promising_sets(problem, space, np.random.default_rng([rows.seed, 4]), threads)
             build = CompiledEvaluator if factory.metered else factory.build
             problem = tune(problem, sets, bandwidths, penalties, build, threads)
         folder = None if self.journal is None else os.fspath(self.journal)
         return Search(problem, space, self.tolerance, factory, self.executor or threads, threads, folder)
+
+    def _problem(self, inputs: Inputs, prevalence: float | None) -> Problem:
+        """Return the problem before it has folds, with the preferred bandwidth and C."""
+        shape, share = (self.reps, self.entanglement, self.paulis), prevalence or inputs.rows.labels.mean()
+        maps = {size: build_map(self.feature_map, size, *shape) for size in inputs.space.sizes}
+        criteria = Criteria(self.scoring, float(share), float(self.false_positive_rate))
+        return Problem((), maps, criteria, *(choices[0] for choices in self._grid()))
+
+    def _threads(self) -> ThreadExecutor:
+        return ThreadExecutor(effective_n_jobs(self.n_jobs))
 
     def _grid(self) -> tuple[Sequence[float], Sequence[float]]:
         return (
@@ -219,14 +223,14 @@ class QuantumFeatureSelector(SelectorMixin, BaseEstimator):
     def _sampling(self, rows: Rows, columns: np.ndarray, count: int) -> Sampling:
         return Sampling(rows, columns, count, self.validation_rows, self.undersampling, self.class_weight)
 
-    def _refit(self, inputs: Inputs, search: Search) -> None:
+    def _refit(self, inputs: Inputs, problem: Problem, selected: np.ndarray) -> None:
         rows, (training, validation) = inputs.rows, inputs.holdout
-        problem, count = search.problem, max(self.refit_rows, self.train_rows)
+        self.selected_, count = selected, max(self.refit_rows, self.train_rows)
         if self.evaluator is None:  # Another evaluator's choice, such as one made under noise, stands.
             sampling = self._sampling(rows, self.selected_, min(count, max(2000, self.train_rows)))
             problem = replace(problem, folds=tuple(sampling.fold(*split) for split in inputs.splits))
             everything = np.arange(len(self.selected_))[None]
-            problem = tune(problem, everything, *self._grid(), CompiledEvaluator, search.threads)
+            problem = tune(problem, everything, *self._grid(), CompiledEvaluator, self._threads())
         self.encoder_, matrix, labels = self._sampling(rows, self.selected_, count).training(training)
         self.bandwidth_, self.C_, self.classes_ = problem.bandwidth, problem.C, rows.classes
         self.classifier_ = QuantumKernelSVC(

@@ -20,8 +20,9 @@ from pathlib import Path
 PROJECT = Path(__file__).resolve().parents[1]
 SHARED = "hydra, pandas, matplotlib.figure, mlflow, mlflow.pyfunc, sklearn.ensemble, sklearn.svm"
 LIBRARIES = {"train": f"{SHARED}, tensorflow, qibo", "select": f"{SHARED}, numba, xgboost"}
-#: With the garbage collector set as the `qsift` command sets it, which takes two fifths off the floor.
-FLOOR = "import gc; gc.set_threshold(20_000, 1000); import {}; mlflow.start_run(); mlflow.end_run(); gc.freeze()"
+FLOOR = "import {}; mlflow.start_run(); mlflow.end_run()"
+#: With the garbage collector set as the `qsift` command sets it.
+LEAN_FLOOR = f"import gc; gc.set_threshold(20_000, 1000); {FLOOR}; gc.freeze()"
 
 MAKE_INPUTS = """
 import sys, numpy as np, pandas as pd
@@ -65,7 +66,7 @@ def python(code: str) -> str:
 
 
 def defaults(scratch: Path) -> None:
-    print("| Default job | Cold | Warm | Its fit | Floor | Warm / (2 x floor + fit) | Memory |\n" + "|---" * 7 + "|")
+    print("| Default job | Cold | Warm | Its fit | Floor: ratio | Lean floor: ratio | Memory |\n" + "|---" * 7 + "|")
     for job, libraries in LIBRARIES.items():
         for name, command in {
             f"qsift {job}": f"qsift {job}",
@@ -75,13 +76,17 @@ def defaults(scratch: Path) -> None:
             cold, memory, _ = run(command, folder, folder / "cache")
             warm, _, output = min(run(command, folder, folder / "cache") for _ in range(3))
             fit = float(re.findall(r" in ([\d.]+) s", output)[0])
-            empty = python(FLOOR.format(libraries))
-            if name.startswith("mlflow"):
-                (folder / "MLproject").write_text(f"entry_points:\n  main:\n    command: >\n      {empty}\n")
-                empty = "mlflow run . --env-manager local"
-            floor = min(run(empty, folder, folder / "cache")[0] for _ in range(3))
-            cells = f"{cold:.1f} s | {warm:.1f} s | {fit:.1f} s | {floor:.1f} s | {warm / (2 * floor + fit):.2f}"
-            print(f"| `{name}` | {cells} | {memory:,.0f} MB |", flush=True)
+            floors = [floor(python(code.format(libraries)), name, folder) for code in (FLOOR, LEAN_FLOOR)]
+            cells = [f"{seconds:.1f} s" for seconds in (cold, warm, fit)]
+            cells += [f"{seconds:.1f} s: {warm / (2 * seconds + fit):.2f}" for seconds in floors]
+            print(f"| `{name}` | {' | '.join(cells)} | {memory:,.0f} MB |", flush=True)
+
+
+def floor(command: str, interface: str, folder: Path) -> float:
+    if interface.startswith("mlflow"):
+        (folder / "MLproject").write_text(f"entry_points:\n  main:\n    command: >\n      {command}\n")
+        command = "mlflow run . --env-manager local"
+    return min(run(command, folder, folder / "cache")[0] for _ in range(3))
 
 
 def features(scratch: Path, rows: int, only: str) -> None:

@@ -1,6 +1,7 @@
 """What users stored with a release still opens. The files under ``released/`` are never rewritten."""
 
 import hashlib
+import pickle
 import shutil
 import subprocess
 import sys
@@ -99,3 +100,10 @@ def test_a_ledger_gives_back_what_was_paid_for(folder, cli, tmp_path, monkeypatc
 def test_a_model_in_a_folder_scores_without_mlflow():
     code = f"import sys, qsift; qsift.load_model({str(MODELS[0])!r}); print('mlflow' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "False"
+
+
+def test_a_detector_pickled_without_n_jobs_is_whole():
+    detector = qsift.QuantumAutoencoder.from_parameters(np.ones(15), 2, 2, 1)
+    expected = detector.get_params()
+    del detector.n_jobs
+    assert pickle.loads(pickle.dumps(detector)).get_params() == expected

@@ -8,7 +8,7 @@ import argparse
 import os
 import resource
 import tempfile
-import time
+import timeit
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
@@ -36,12 +36,7 @@ def configure(path: Path) -> TableConfig:
 
 
 def best_of(work: Callable[[], object], repeats: int = 3) -> float:
-    times = []
-    for _ in range(repeats):
-        started = time.perf_counter()
-        work()
-        times.append(time.perf_counter() - started)
-    return min(times)
+    return min(timeit.repeat(work, "gc.enable()", repeat=repeats, number=1))
 
 
 def prepare(path: Path) -> None:

@@ -15,6 +15,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import timeit
 from collections.abc import Callable
 from contextlib import chdir, suppress
 from functools import partial
@@ -45,12 +46,7 @@ print(time.perf_counter() - started)
 
 
 def seconds(work: Callable[[], object], repeats: int) -> float:
-    times = []
-    for _ in range(repeats):
-        started = time.perf_counter()
-        work()
-        times.append(time.perf_counter() - started)
-    return median(times)
+    return median(timeit.repeat(work, "gc.enable()", repeat=repeats, number=1))
 
 
 def output(*command: str) -> str:

@@ -79,9 +79,14 @@ class AutoencoderScorer:
     def filtered(self, states: np.ndarray, diagonal: np.ndarray) -> np.ndarray:
         """Return U^dagger diag(diagonal) U applied to each state."""
         if self._worth_a_matrix(len(states)):
-            return (((states @ self._unitary) * diagonal).conj() @ self._unitary.T).conj()
+            return (((states @ self.unitary) * diagonal).conj() @ self.unitary.T).conj()
         encoded = self.circuit.apply(self.parameters, states)
         return self.circuit.apply(self.parameters, encoded * diagonal, inverse=True)
+
+    def score_matrix(self, width: int) -> np.ndarray:
+        """Return Re(U^dagger H U) on the first ``width`` amplitudes."""
+        parts = (self.unitary[:width] * np.sqrt(self.circuit.trash_observable)).view(float)
+        return parts @ parts.T
 
     def to_state(self) -> dict[str, Any]:
         """Return everything that scoring needs, as JSON values and numeric arrays."""
@@ -107,15 +112,14 @@ class AutoencoderScorer:
         return []
 
     @cached_property
-    def _unitary(self) -> np.ndarray:
+    def unitary(self) -> np.ndarray:
         """U transposed: row i is U |i>."""
         return self.circuit.apply(self.parameters, np.eye(2**self.n_qubits))
 
     @cached_property
     def _quadratic_form(self) -> tuple[np.ndarray, np.ndarray]:
         """Diagonalise Re(U^dagger H U), so that one product gives both a row's score and its length."""
-        parts = (self._unitary[: self.encoding.width] * np.sqrt(self.circuit.trash_observable)).view(float)
-        levels, axes = np.linalg.eigh(parts @ parts.T)
+        levels, axes = np.linalg.eigh(self.score_matrix(self.encoding.width))
         weights = np.stack([levels.clip(0, self.trash_qubits), np.ones(len(levels))])
         return self.encoding.mix(np.eye(len(levels))) @ axes, weights
 
@@ -125,7 +129,7 @@ class AutoencoderScorer:
         Building the matrix costs about as much as simulating 2^n rows, so batches are simulated until they add up
         to half of that.
         """
-        if "_unitary" in vars(self):
+        if "unitary" in vars(self):
             return True
         if count >= _BATCH:
             self._batches.append(count)

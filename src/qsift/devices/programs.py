@@ -92,11 +92,10 @@ def _autoencoder(scorer: AutoencoderScorer) -> Program:
     trash = autoencoder_export.qiskit_trash_qubits(scorer)
     weights = np.zeros((1, 2**n))
     weights[0, 2 ** np.array(trash)] = 0.5
-    images = scorer.circuit.apply(scorer.parameters, np.eye(2**n))  # row i is U |i>
-    matrix = ((images.conj() * scorer.circuit.trash_observable) @ images.T).real
+    matrix = scorer.score_matrix(2**n)
 
     def final(states: np.ndarray) -> np.ndarray:
-        return states @ images / np.linalg.norm(states, axis=1, keepdims=True)
+        return states @ scorer.unitary / np.linalg.norm(states, axis=1, keepdims=True)
 
     def exact(states: np.ndarray) -> np.ndarray:
         return np.einsum("ij,ij->i", states @ matrix, states) / np.einsum("ij,ij->i", states, states)

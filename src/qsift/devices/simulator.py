@@ -15,6 +15,7 @@ from qsift.devices.programs import MAX_DENSE_QUBITS, Program
 from qsift.devices.readings import MITIGATED, NOISY, Readings, readout_inverses
 from qsift.errors import QsiftError
 from qsift.kernels.feature_maps import FeatureMap
+from qsift.kernels.layers import TO_Z
 from qsift.selection.evaluators import Evaluator, EvaluatorFactory
 from qsift.selection.problem import Problem
 
@@ -111,10 +112,7 @@ def _calibrated(readout: Sequence[np.ndarray], rng: np.random.Generator) -> list
     return readout_inverses(*ones.T)
 
 
-#: The gates that turn the eigenstates of X, Y and Z into 0 and 1.
-_TO_Z = np.array([np.eye(2), [[1, 1], [1, -1]] / np.sqrt(2), [[1, -1j], [1, 1j]] / np.sqrt(2), np.eye(2)])
-
-
 def _ideal_probabilities(states: np.ndarray, bases: np.ndarray) -> np.ndarray:
     """Return rows x bases x outcomes."""
-    return np.stack([np.abs(on_each_qubit(list(_TO_Z[basis]), states)) ** 2 for basis in bases], axis=1)
+    turns = ([TO_Z["r" + "ixyz"[axis]] for axis in basis] for basis in bases)
+    return np.stack([np.abs(on_each_qubit(matrices, states)) ** 2 for matrices in turns], axis=1)

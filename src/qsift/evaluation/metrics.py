@@ -91,7 +91,7 @@ def has_both_classes(labels: Flags) -> bool:
 
 
 def _pools(*classes: NDArray[np.int64]) -> NDArray[np.intp]:
-    """Return the first step of each pool. Within one, no class's rank from either end changes by over an eighth.
+    """Return the first step of each pool. Within one, each class's rank from either end changes by 13% at most.
 
     The few highest and lowest rows of each class, which the areas vary most with, are therefore never pooled.
     """

@@ -22,7 +22,8 @@ def log_gaussian_sums(rows: np.ndarray, vectors: np.ndarray, weights: np.ndarray
 
 def _exponents(rows: np.ndarray, vectors: np.ndarray, gamma: float) -> Iterator[np.ndarray]:
     """Yield -gamma |row - v|^2 for a few rows at a time, which stay in the processor's cache."""
-    left = np.column_stack([rows, np.vecdot(rows, rows), np.ones(len(rows))])
     right = gamma * np.vstack([2 * vectors.T, -np.ones(len(vectors)), -np.vecdot(vectors, vectors)])
     step = max(16, 2**16 // len(vectors))
-    return (left[start : start + step] @ right for start in range(0, len(rows), step))
+    for start in range(0, len(rows), step):
+        part = rows[start : start + step]
+        yield np.column_stack([part, np.vecdot(part, part), np.ones(len(part))]) @ right

@@ -17,7 +17,7 @@ from qsift.kernels.angles import evaluate
 
 _H = np.array([[1, 1], [1, -1]]) * 0.5**0.5
 #: The matrix that takes each rotation's axis to Z.
-_TO_Z = {"rx": _H, "ry": _H * [1, -1j], "rz": np.eye(2)}
+TO_Z = {"rx": _H, "ry": _H * [1, -1j], "rz": np.eye(2)}
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,14 +61,14 @@ class Layers:
             elif name == "h":
                 waiting[qubit] = _H @ waiting[qubit]
             elif isinstance(angle, list):
-                waiting[qubit] = _TO_Z[name] @ waiting[qubit]
+                waiting[qubit] = TO_Z[name] @ waiting[qubit]
                 layer, place = enter(on), places.setdefault(repr(angle), len(places))
                 angles += [angle] * (place == len(angles))
                 terms.append((layer, int(parities[layer][qubit]), place))
-                waiting[qubit] = _TO_Z[name].conj().T
+                waiting[qubit] = TO_Z[name].conj().T
             else:
-                turn = _TO_Z[name].conj().T * np.exp([-0.5j * angle, 0.5j * angle])
-                waiting[qubit] = turn @ _TO_Z[name] @ waiting[qubit]
+                turn = TO_Z[name].conj().T * np.exp([-0.5j * angle, 0.5j * angle])
+                waiting[qubit] = turn @ TO_Z[name] @ waiting[qubit]
         for qubit in range(qubits):
             enter([qubit])
         bits = np.bitwise_count(np.array(parities)[:, None] & np.arange(1 << qubits)[:, None]) & 1

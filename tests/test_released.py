@@ -1,12 +1,13 @@
 """What users stored with a release still opens. The files under ``released/`` are never rewritten."""
 
 import hashlib
-import pickle
+import json
 import shutil
 import subprocess
 import sys
 from pathlib import Path
 
+import mlflow
 import numpy as np
 import pandas as pd
 import pytest
@@ -35,7 +36,8 @@ TABLE = "dataset=table dataset.path=claims.csv dataset.label=Fraud dataset.split
 
 
 def each(kind):
-    return pytest.mark.parametrize("folder", sorted(RELEASED.glob(f"*/{kind}")), ids=lambda path: path.parent.name)
+    folders = sorted(RELEASED.glob(f"*/{kind}"))
+    return pytest.mark.parametrize("folder", folders, ids=lambda path: f"{path.parent.name}/{path.name}")
 
 
 def search(journal):
@@ -56,6 +58,22 @@ def test_a_model_gives_its_scores(folder):
     result = model.predict(pd.read_csv(folder / "input.csv"))
     pd.testing.assert_frame_equal(result, expected, atol=1e-7)
     assert model.circuits().qiskit.num_qubits >= 2
+
+
+@each("run-*")
+def test_a_logged_model_opens_through_its_own_loader(folder):
+    rows, expected = pd.read_csv(folder / "input.csv"), pd.read_csv(folder / "expected.csv")
+    for load in (mlflow.pyfunc.load_model, qsift.load_model):
+        result = load(str(folder / "model")).predict(rows)
+        pd.testing.assert_frame_equal(result[expected.columns], expected, atol=1e-7)
+
+
+@each("run-*")
+def test_a_runs_config_repeats_it(folder, cli, store):
+    """Rounding may lead a fit elsewhere on another processor, so the scores need only lie in the run's intervals."""
+    cli(f"{folder.name.removeprefix('run-')} --config {folder / 'config.yaml'} output=results")
+    stored, repeated = (json.loads((place / "metrics.json").read_text()) for place in (folder, Path("results")))
+    assert stored["test_roc_auc_low"] < repeated["test_roc_auc"] < stored["test_roc_auc_high"]
 
 
 def test_the_current_format_has_its_released_models():
@@ -100,10 +118,3 @@ def test_a_ledger_gives_back_what_was_paid_for(folder, cli, tmp_path, monkeypatc
 def test_a_model_in_a_folder_scores_without_mlflow():
     code = f"import sys, qsift; qsift.load_model({str(MODELS[0])!r}); print('mlflow' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "False"
-
-
-def test_a_detector_pickled_without_n_jobs_is_whole():
-    detector = qsift.QuantumAutoencoder.from_parameters(np.ones(15), 2, 2, 1)
-    expected = detector.get_params()
-    del detector.n_jobs
-    assert pickle.loads(pickle.dumps(detector)).get_params() == expected

@@ -74,9 +74,6 @@ class QuantumAutoencoder(OutlierMixin, BaseEstimator):
         left_out_: A DataFrame's row numbers and identifiers, which are not used, each with its reason.
     """
 
-    #: A detector that was pickled with 0.1.0 has none of its own.
-    n_jobs: int | None = -1
-
     def __init__(
         self,
         *,

@@ -1,0 +1,34 @@
+"""The MLflow face of a qsift model. MLflow copies this file into each model and runs it on loading."""
+
+import sys
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+from mlflow.exceptions import MlflowException
+from mlflow.models import set_model
+from mlflow.pyfunc import PythonModel, PythonModelContext
+from pandas import DataFrame
+
+
+class QsiftModel(PythonModel):
+    """Returns the columns ``score`` (higher is more anomalous) and ``is_anomaly``."""
+
+    def load_context(self, context: PythonModelContext) -> None:
+        # An installed qsift reads every older format. The bundled source must never shadow it.
+        if find_spec("qsift") is None:
+            sys.path.append(context.artifacts["source"])
+
+        from qsift.models.storage import read_model
+
+        self.model = read_model(Path(context.artifacts["model"]))
+
+    def predict(self, context: PythonModelContext, model_input: DataFrame, params: Any = None) -> DataFrame:
+        """Score a table, or an array of images: MLflow does not enforce this type hint."""
+        try:
+            return self.model.predict(model_input)
+        except ValueError as error:  # a model server passes on the message of this error type alone
+            raise MlflowException.invalid_parameter_value(str(error)) from error
+
+
+set_model(QsiftModel())

@@ -10,7 +10,7 @@ stages:
       params:
         - conf/dataset/${key}.yaml:
         - conf/dataset/${item.base}.yaml:
-        - src/qsift/data/processed.py: [FORMAT]
+        - src/qsift/data/store/processed.py: [FORMAT]
       outs:
         - data/processed/${key}.arrow
 

@@ -18,7 +18,7 @@ from sklearn.metrics import average_precision_score, roc_auc_score
 from qsift import QuantumAutoencoder
 from qsift.config.autoencoder import estimator_arguments
 from qsift.config.jobs import TrainConfig
-from qsift.data.store import load_dataset
+from qsift.data.store.cache import load_dataset
 from qsift.evaluation.autoencoder_baselines import baseline_scores
 from qsift.files import PROJECT_ROOT
 from qsift.jobs.origin import split_rows

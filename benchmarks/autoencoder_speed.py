@@ -26,7 +26,7 @@ from qsift import QuantumAutoencoder
 from qsift.autoencoder.ansatz import gate_list
 from qsift.autoencoder.backprop import compiled
 from qsift.autoencoder.optimizers import Descent
-from qsift.data.images import ImageEncoder
+from qsift.data.images.encode import ImageEncoder
 from qsift.files import PROJECT_ROOT
 
 DECAY = (1.0, 0.5, 0.2, 0.1, 0.025, 0.0125, 0.0025)

@@ -22,11 +22,11 @@ from pyarrow import csv
 
 from qsift.config.dataset import TableConfig
 from qsift.data.chunks import read_chunks
-from qsift.data.encoding import fit_encoder
 from qsift.data.output import write_chunks
 from qsift.data.split import split_dataset
-from qsift.data.store import load_dataset
-from qsift.data.tables import read_table
+from qsift.data.store.cache import load_dataset
+from qsift.data.tables.encode import fit_encoder
+from qsift.data.tables.read import read_table
 from qsift.files import PROJECT_ROOT
 
 

@@ -13,10 +13,10 @@ import pandas as pd
 from sklearn.metrics import roc_auc_score
 
 from qsift import QuantumAutoencoder
-from qsift.data.images import ImageEncoder
-from qsift.devices.chips import fake_chip, gate_counts
-from qsift.devices.programs import program_of
-from qsift.devices.simulator import Simulator
+from qsift.backends.aer.simulator import Simulator
+from qsift.backends.chips import fake_chip, gate_counts
+from qsift.backends.programs import program_of
+from qsift.data.images.encode import ImageEncoder
 from qsift.files import PROJECT_ROOT
 
 DEVICES = [Simulator(fake_chip(name), 256, 2, True, 0) for name in ("fake_fez", "fake_guadalupe")]

@@ -16,9 +16,9 @@ from qiskit_ibm_runtime.fake_provider import FakeManilaV2
 from qiskit_machine_learning.kernels import FidelityQuantumKernel
 from qiskit_machine_learning.state_fidelities import ComputeUncompute
 
-from qsift.devices.chips import fake_chip
-from qsift.devices.kernel import NoisyKernel, overlap_circuit, repair, sampled
-from qsift.kernels.feature_maps import build_map
+from qsift.backends.chips import fake_chip
+from qsift.backends.kernel import NoisyKernel, overlap_circuit, repair, sampled
+from qsift.kernels.maps.feature_maps import build_map
 
 SHOTS = 1024
 MAP = build_map("zz", 3, 2, "full", ())

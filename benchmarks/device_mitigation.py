@@ -13,11 +13,11 @@ import numpy as np
 import pandas as pd
 
 from qsift import QuantumAutoencoder, QuantumKernelSVC
-from qsift.devices.chips import fake_chip
-from qsift.devices.dispatch import Dispatcher
-from qsift.devices.hardware import Hardware
-from qsift.devices.ledger import Ledger
-from qsift.devices.programs import program_of
+from qsift.backends.chips import fake_chip
+from qsift.backends.ibm.dispatch import Dispatcher
+from qsift.backends.ibm.hardware import Hardware
+from qsift.backends.ibm.ledger import Ledger
+from qsift.backends.programs import program_of
 from qsift.files import PROJECT_ROOT
 
 ROWS, SHOTS = 16, 1024

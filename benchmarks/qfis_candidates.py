@@ -21,7 +21,7 @@ from sklearn.svm import SVC
 from threadpoolctl import threadpool_limits
 
 from qsift import read_table
-from qsift.kernels.feature_maps import build_map
+from qsift.kernels.maps.feature_maps import build_map
 from qsift.kernels.scaling import Scaling
 from qsift.selection.candidates import Space
 from qsift.selection.evaluators import CompiledEvaluator

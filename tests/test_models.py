@@ -23,7 +23,7 @@ from qsift.cli.arguments import parse
 from qsift.cli.compose import Composer
 from qsift.cli.tracked import job_config
 from qsift.data.split import split_dataset
-from qsift.data.store import load_dataset
+from qsift.data.store.cache import load_dataset
 
 JOBS = ("train", "select")
 

@@ -16,8 +16,8 @@ import qsift
 from qsift.cli.arguments import parse
 from qsift.cli.compose import Composer
 from qsift.config.jobs import PrepareConfig
-from qsift.data.store import load_dataset
-from qsift.kernels.feature_maps import build_map
+from qsift.data.store.cache import load_dataset
+from qsift.kernels.maps.feature_maps import build_map
 from qsift.models.storage import FORMAT_VERSION
 from qsift.selection.candidates import Space
 from qsift.selection.evaluators import simulator

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from qsift.autoencoder.estimator import QuantumAutoencoder
-    from qsift.data.tables import read_table
+    from qsift.data.tables.read import read_table
     from qsift.errors import QsiftError
     from qsift.kernels.classifier import QuantumKernelSVC
     from qsift.selection.estimator import QuantumFeatureSelector
@@ -22,7 +22,7 @@ _HOMES = {
     "QuantumFeatureSelector": "qsift.selection.estimator",
     "QuantumKernelSVC": "qsift.kernels.classifier",
     "load_model": "qsift.tracking.loading",
-    "read_table": "qsift.data.tables",
+    "read_table": "qsift.data.tables.read",
 }
 
 __all__ = [

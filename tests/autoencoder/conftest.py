@@ -3,7 +3,7 @@ import pytest
 from qibo.backends import NumpyBackend
 
 from qsift import QuantumAutoencoder
-from qsift.data.images import ImageEncoder
+from qsift.data.images.encode import ImageEncoder
 from qsift.files import PROJECT_ROOT
 
 

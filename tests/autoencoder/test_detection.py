@@ -11,7 +11,7 @@ from sklearn.metrics import roc_auc_score
 from qsift import QsiftError, QuantumAutoencoder
 from qsift.autoencoder.fitting import fit_encoding
 from qsift.autoencoder.threshold import threshold_at
-from qsift.data.images import ImageEncoder
+from qsift.data.images.encode import ImageEncoder
 
 
 def auc(model, normal, anomalous):

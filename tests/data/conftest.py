@@ -8,7 +8,7 @@ import yaml
 from pydantic import TypeAdapter
 
 from qsift.config.dataset import DatasetConfig
-from qsift.data.store import load_dataset
+from qsift.data.store.cache import load_dataset
 from qsift.files import PROJECT_ROOT
 
 _ADAPTER = TypeAdapter(DatasetConfig)

@@ -8,11 +8,12 @@ import pandas as pd
 import pytest
 
 from qsift.config.dataset import ReadOptions
-from qsift.data import chunks, delimited
+from qsift.data import chunks
 from qsift.data.chunks import read_chunks
-from qsift.data.encoding import fit_encoder
 from qsift.data.output import write_chunks
-from qsift.data.screening import identifier_columns
+from qsift.data.tables import delimited
+from qsift.data.tables.encode import fit_encoder
+from qsift.data.tables.screening import identifier_columns
 from qsift.errors import QsiftError
 from qsift.threads import map_ahead
 

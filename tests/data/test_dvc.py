@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from qsift.data.store import load_dataset
+from qsift.data.store.cache import load_dataset
 from qsift.files import PROJECT_ROOT
 
 

@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 from sklearn.metrics import roc_auc_score
 
-from qsift.data.encoding import TableEncoder, fit_encoder
-from qsift.data.tables import read_table
+from qsift.data.tables.encode import TableEncoder, fit_encoder
+from qsift.data.tables.read import read_table
 from qsift.errors import QsiftError
 
 
@@ -155,6 +155,6 @@ def test_a_stored_state_keeps_its_meaning():
 
 
 def test_scoring_code_imports_no_reader():
-    code = "import sys, qsift.data.encoding, qsift.data.images\n"
+    code = "import sys, qsift.data.tables.encode, qsift.data.images.encode\n"
     code += "print({'pydantic', 'scipy', 'sklearn'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

@@ -3,11 +3,11 @@ import pandas as pd
 import pytest
 from PIL import Image
 
-from qsift.data import image_arrays
 from qsift.data.chunks import image_names, read_chunks
-from qsift.data.images import ImageEncoder
+from qsift.data.images import arrays as image_arrays
+from qsift.data.images.encode import ImageEncoder
 from qsift.data.split import split_dataset
-from qsift.data.store import load_dataset
+from qsift.data.store.cache import load_dataset
 from qsift.errors import QsiftError
 from qsift.files import PROJECT_ROOT
 

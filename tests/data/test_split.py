@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 
 from qsift.config.dataset import SplitConfig
 from qsift.data.dataset import Dataset
-from qsift.data.encoding import fit_encoder
 from qsift.data.split import duplicate_groups, split_dataset
+from qsift.data.tables.encode import fit_encoder
 from qsift.errors import QsiftError
 
 SEEDS = st.integers(0, 2**32 - 1)

@@ -8,8 +8,9 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from qsift.data import sources, store
-from qsift.data.store import load_dataset
+from qsift.data.store import cache as store
+from qsift.data.store import sources
+from qsift.data.store.cache import load_dataset
 from qsift.errors import QsiftError
 from qsift.jobs.prepare import prepare
 
@@ -19,7 +20,7 @@ LOAD = """
 import sys
 from pydantic import TypeAdapter
 from qsift.config.dataset import DatasetConfig
-from qsift.data import store
+from qsift.data.store import cache as store
 {}
 print(store.load_dataset(TypeAdapter(DatasetConfig).validate_json(sys.argv[1])).digest)
 """

@@ -5,9 +5,9 @@ import pandas as pd
 import pytest
 from pydantic import ValidationError
 
-from qsift.data.encoding import fit_encoder
-from qsift.data.screening import identifier_reason
-from qsift.data.store import load_dataset
+from qsift.data.store.cache import load_dataset
+from qsift.data.tables.encode import fit_encoder
+from qsift.data.tables.screening import identifier_reason
 from qsift.errors import QsiftError
 
 FRAUD = np.arange(60) % 4 == 1

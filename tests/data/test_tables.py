@@ -9,11 +9,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from qsift.data import delimited, limits
+from qsift.data import limits
 from qsift.data.chunks import read_chunks
-from qsift.data.encoding import fit_encoder
-from qsift.data.tables import read_table
-from qsift.data.values import parse_dates
+from qsift.data.tables import delimited
+from qsift.data.tables.encode import fit_encoder
+from qsift.data.tables.read import read_table
+from qsift.data.tables.values import parse_dates
 from qsift.errors import QsiftError
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")

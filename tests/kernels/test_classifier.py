@@ -8,10 +8,10 @@ from qiskit_machine_learning.kernels import FidelityStatevectorKernel
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from qsift import QsiftError, QuantumKernelSVC
-from qsift.kernels import solver
 from qsift.kernels.export import to_qiskit
 from qsift.kernels.scaling import Scaling
 from qsift.kernels.scorer import KernelScorer
+from qsift.kernels.solvers import solver
 
 
 @pytest.fixture

@@ -10,7 +10,7 @@ from qiskit_machine_learning.kernels import FidelityStatevectorKernel
 
 from qsift.errors import QsiftError
 from qsift.kernels.export import to_qiskit
-from qsift.kernels.feature_maps import build_map, map_from_state
+from qsift.kernels.maps.feature_maps import build_map, map_from_state
 from qsift.kernels.observable import fidelities
 
 

@@ -8,12 +8,12 @@ from qiskit.quantum_info import Statevector
 from sklearn.svm import SVC
 
 from qsift import QsiftError, QuantumFeatureSelector, QuantumKernelSVC
-from qsift.kernels.compiled import keep_machine_code
 from qsift.kernels.export import to_qiskit
-from qsift.kernels.feature_maps import build_map
-from qsift.kernels.gates import BASIS, GateMap
+from qsift.kernels.maps.feature_maps import build_map
+from qsift.kernels.maps.gates import BASIS, GateMap
 from qsift.kernels.observable import fidelities
-from qsift.kernels.sets import decide_sets, pack_angles
+from qsift.kernels.solvers.compiled import keep_machine_code
+from qsift.kernels.solvers.sets import decide_sets, pack_angles
 
 keep_machine_code()
 

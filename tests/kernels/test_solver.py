@@ -8,11 +8,11 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from sklearn.svm import SVC
 
-from qsift.kernels import solver
-from qsift.kernels.compiled import keep_machine_code
-from qsift.kernels.feature_maps import build_map
+from qsift.kernels.maps.feature_maps import build_map
 from qsift.kernels.observable import expectations, fidelities
-from qsift.kernels.sets import decide_sets, pack_angles
+from qsift.kernels.solvers import solver
+from qsift.kernels.solvers.compiled import keep_machine_code
+from qsift.kernels.solvers.sets import decide_sets, pack_angles
 
 keep_machine_code()
 
@@ -90,7 +90,7 @@ def test_a_small_row_cache_changes_nothing(monkeypatch):
 
 @pytest.mark.parametrize("name", ["zz", "pauli"])
 def test_a_candidate_does_not_depend_on_its_batch(name, monkeypatch):
-    monkeypatch.setattr("qsift.kernels.sets._ANGLES_AT_ONCE", 2000)
+    monkeypatch.setattr("qsift.kernels.solvers.sets._ANGLES_AT_ONCE", 2000)
     angles, labels = make(0, 100, 5, "continuous", 0.5, 0.3)
     angles[:, 3:] = angles[:, 3:] > 0.25
     feature_map, sets = build_map(name, 2, 2, "full", ["Z", "YY"]), [[0, 1], [3, 4], [1, 4], [0, 2]]
@@ -101,7 +101,7 @@ def test_a_candidate_does_not_depend_on_its_batch(name, monkeypatch):
 
 @pytest.mark.parametrize(("name", "qubits"), [("zz", 2), ("zz", 6), ("pauli", 6)])
 def test_fits_that_share_a_kernel_are_those_made_apart(name, qubits, monkeypatch):
-    monkeypatch.setattr("qsift.kernels.sets._ANGLES_AT_ONCE", 1)
+    monkeypatch.setattr("qsift.kernels.solvers.sets._ANGLES_AT_ONCE", 1)
     angles, labels = make(0, 100, qubits + 1, "continuous", 0.5, 0.3)
     feature_map, sets = build_map(name, qubits, 2, "full", ["Z", "YY"]), [range(qubits), range(1, qubits + 1)]
     apart = [decide(angles, C * labels, [one], feature_map)[0] for one in sets for C in (3, 0.3, 10)]

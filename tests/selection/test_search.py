@@ -9,8 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from qsift import QsiftError, QuantumFeatureSelector
-from qsift.kernels import solver
 from qsift.kernels.observable import fidelities
+from qsift.kernels.solvers import solver
 from qsift.selection import tuning
 from qsift.selection.candidates import Combinations
 from qsift.selection.evaluators import CompiledEvaluator, EvaluatorFactory, KernelEvaluator, simulator

@@ -23,9 +23,9 @@ from qsift.autoencoder.optimizers import Descent, Lbfgs
 from qsift.autoencoder.scorer import AutoencoderScorer
 from qsift.autoencoder.threshold import threshold_at
 from qsift.autoencoder.training import Epoch, Training
-from qsift.data.encoding import TableEncoder, fit_encoder
 from qsift.data.names import unique_names
-from qsift.data.screening import identifier_reason
+from qsift.data.tables.encode import TableEncoder, fit_encoder
+from qsift.data.tables.screening import identifier_reason
 from qsift.errors import QsiftError
 from qsift.rules import check
 

@@ -46,7 +46,7 @@ def run(request: Request) -> None:
 
 
 def _plan(config: SelectConfig) -> None:
-    from qsift.data.store import load_dataset
+    from qsift.data.store.cache import load_dataset
     from qsift.jobs.select import plan
 
     print(plan(config, load_dataset(config.dataset)))

@@ -16,7 +16,7 @@ from qsift.cli.terminal import Terminal
 from qsift.config.jobs import RunConfig, SelectConfig, TrainConfig
 from qsift.config.validate import validate
 from qsift.data.dataset import Dataset
-from qsift.data.store import load_dataset
+from qsift.data.store.cache import load_dataset
 from qsift.errors import QsiftError, one_line
 from qsift.files import atomic_path
 from qsift.jobs.protocol import MODEL_FOLDER, Monitor, Outcome

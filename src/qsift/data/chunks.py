@@ -11,11 +11,11 @@ import pandas as pd
 import pyarrow as pa
 
 from qsift.config.dataset import ReadOptions
-from qsift.data.columns import find_conventions
-from qsift.data.formats import ParquetTable, open_table, reading
-from qsift.data.image_files import holds_images, open_images
+from qsift.data.images.files import holds_images, open_images
 from qsift.data.names import fold
-from qsift.data.tables import data_rows, file_notes, given_conventions, to_frame
+from qsift.data.tables.columns import find_conventions
+from qsift.data.tables.formats import ParquetTable, open_table, reading
+from qsift.data.tables.read import data_rows, file_notes, given_conventions, to_frame
 from qsift.threads import map_ahead
 
 _CHUNK_BYTES = 1 << 25

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from qsift.data.images import ImageEncoder
+from qsift.data.images.encode import ImageEncoder
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from qsift.data.categories import category_digests
 from qsift.data.dataset import Dataset
+from qsift.data.tables.categories import category_digests
 from qsift.errors import QsiftError
 
 if TYPE_CHECKING:

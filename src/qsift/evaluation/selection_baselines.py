@@ -15,7 +15,7 @@ from sklearn.svm import SVC
 from threadpoolctl import threadpool_limits
 from xgboost import XGBClassifier, XGBRFClassifier
 
-from qsift.data.encoding import fit_encoder
+from qsift.data.tables.encode import fit_encoder
 from qsift.evaluation.rbf import gaussian_sums
 from qsift.kernels.scaling import Scaling
 from qsift.selection.estimator import QuantumFeatureSelector

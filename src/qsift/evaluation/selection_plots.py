@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
 from qsift.evaluation.figures import OTHERS, QUANTUM, new_figure, short
-from qsift.kernels.feature_maps import PhaseMap
+from qsift.kernels.maps.feature_maps import PhaseMap
 from qsift.kernels.scorer import KernelScorer
 from qsift.selection.estimator import QuantumFeatureSelector
 

@@ -10,19 +10,19 @@ import pandas as pd
 from joblib import cpu_count
 from threadpoolctl import threadpool_limits
 
+from qsift.backends.registry import open_device
 from qsift.config.jobs import PredictConfig
 from qsift.data.chunks import image_names, read_chunks
 from qsift.data.names import listing, locate
 from qsift.data.output import write_chunks
-from qsift.data.screening import identifier_columns
+from qsift.data.tables.screening import identifier_columns
 from qsift.errors import QsiftError
-from qsift.jobs.device import open_device
 from qsift.jobs.protocol import Monitor
 from qsift.models.model import Model
 from qsift.threads import map_ahead
 
 if TYPE_CHECKING:
-    from qsift.jobs.on_device.base import Device
+    from qsift.backends.device import Device
 
 #: Each holds a chunk in memory, and one reader cannot feed more.
 _MOST_THREADS = 4
@@ -52,7 +52,7 @@ def _predict(config: PredictConfig, model: Model, monitor: Monitor, device: "Dev
     files = image_names(config.input)
     flagged, measured, about_device = 0, None, dict[str, str]()
     if device:
-        from qsift.jobs.on_device.predict import device_predictions
+        from qsift.backends.predictions import device_predictions
 
         if config.explain:
             model.explain(first[:1])  # If the model cannot, say so before anything is paid for.

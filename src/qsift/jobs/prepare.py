@@ -7,7 +7,7 @@ from pathlib import Path
 from qsift.config.dataset import DatasetConfig
 from qsift.data.dataset import Dataset
 from qsift.data.output import writing
-from qsift.data.store import load_dataset
+from qsift.data.store.cache import load_dataset
 from qsift.errors import QsiftError
 
 

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from qsift.backends.registry import open_device
 from qsift.config.compute import DaskConfig
 from qsift.config.jobs import SelectConfig
 from qsift.config.selection import estimator_arguments
@@ -19,19 +20,18 @@ from qsift.data.names import locate
 from qsift.data.split import Split
 from qsift.errors import QsiftError
 from qsift.evaluation import selection_plots
+from qsift.evaluation.report import Method, report_test, report_validation
 from qsift.evaluation.selection_baselines import baseline_scores
 from qsift.files import cache_dir
-from qsift.jobs.device import open_device
 from qsift.jobs.origin import split_rows
 from qsift.jobs.protocol import MODEL_FOLDER, Monitor, Outcome
-from qsift.jobs.report import Method, report_test, report_validation
 from qsift.models.model import Model
 from qsift.models.storage import write_model
 from qsift.selection.estimator import QuantumFeatureSelector
 from qsift.selection.events import Plan, Progress, Step
 
 if TYPE_CHECKING:
-    from qsift.jobs.on_device.base import Device
+    from qsift.backends.device import Device
 
 
 class _Transcript(list[str]):
@@ -101,7 +101,7 @@ def _select(config: SelectConfig, dataset: Dataset, monitor: Monitor, folder: Pa
             methods |= {name: Method(each.scores, each.features) for name, each in found.items()}
         reporting.result()
     if device:
-        from qsift.jobs.on_device.report import Rows, report_device
+        from qsift.evaluation.device_report import Rows, report_device
 
         known = Rows(model.encoder.transform(test), model.encoder.transform(rows["X_val"]), rows["y_val"])
         report_device(device, known, outcome, dataset, split.test, methods, config.seed, folder)

@@ -13,25 +13,25 @@ from qsift.autoencoder.export import to_qasm
 from qsift.autoencoder.fitting import fit_encoding
 from qsift.autoencoder.scorer import AutoencoderScorer
 from qsift.autoencoder.training import Epoch
+from qsift.backends.registry import open_device
 from qsift.config.autoencoder import AnsatzConfig, estimator_arguments
 from qsift.config.jobs import TrainConfig
 from qsift.data.dataset import Dataset
-from qsift.data.encoding import TableEncoder, fit_encoder
-from qsift.data.images import ImageEncoder
+from qsift.data.images.encode import ImageEncoder
 from qsift.data.names import locate
+from qsift.data.tables.encode import TableEncoder, fit_encoder
 from qsift.errors import QsiftError
 from qsift.evaluation import autoencoder_plots, plots
 from qsift.evaluation.autoencoder_baselines import baseline_scores
 from qsift.evaluation.metrics import Flags, Floats
-from qsift.jobs.device import open_device
+from qsift.evaluation.report import Method, report_test, report_validation
 from qsift.jobs.origin import split_rows
 from qsift.jobs.protocol import MODEL_FOLDER, Monitor, Outcome
-from qsift.jobs.report import Method, report_test, report_validation
 from qsift.models.model import Model
 from qsift.models.storage import write_model
 
 if TYPE_CHECKING:
-    from qsift.jobs.on_device.base import Device
+    from qsift.backends.device import Device
 
 
 def train(
@@ -104,7 +104,7 @@ def _train(
         baselines = baseline_scores(x_train, calibration, x_test, images=images, seed=config.seed)
         methods |= {name: Method(theirs, features) for name, theirs in baselines.items()}
     if device:
-        from qsift.jobs.on_device.report import Rows, report_device
+        from qsift.evaluation.device_report import Rows, report_device
 
         known = Rows(x_test, x_validation, anomalous[split.validation])
         if not len(held_out):

@@ -9,11 +9,11 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from qsift.errors import QsiftError
 from qsift.kernels.classes import class_weights, two_classes
-from qsift.kernels.compiled import keep_machine_code
-from qsift.kernels.feature_maps import build_map, state_chunks
+from qsift.kernels.maps.feature_maps import build_map, state_chunks
 from qsift.kernels.scaling import Scaling, to_angles
 from qsift.kernels.scorer import KernelScorer
-from qsift.kernels.solver import TOLERANCE, solve
+from qsift.kernels.solvers.compiled import keep_machine_code
+from qsift.kernels.solvers.solver import TOLERANCE, solve
 from qsift.rules import check, number, whole
 
 _RULES = {"reps": whole(1), "C": number(), "tol": number(), "bandwidth": number().or_else(None)}

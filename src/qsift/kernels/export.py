@@ -11,9 +11,9 @@ from qiskit.circuit.library import pauli_feature_map, z_feature_map, zz_feature_
 from qiskit.exceptions import QiskitError
 
 from qsift.errors import QsiftError
-from qsift.kernels.angles import FUNCTIONS, evaluate
-from qsift.kernels.feature_maps import FeatureMap, PhaseMap
-from qsift.kernels.gates import BASIS, GateMap
+from qsift.kernels.maps.angles import FUNCTIONS, evaluate
+from qsift.kernels.maps.feature_maps import FeatureMap, PhaseMap
+from qsift.kernels.maps.gates import BASIS, GateMap
 from qsift.kernels.scorer import KernelScorer
 
 

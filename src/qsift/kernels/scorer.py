@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from qsift.errors import QsiftError
-from qsift.kernels.feature_maps import FeatureMap, map_from_state, state_chunks
+from qsift.kernels.maps.feature_maps import FeatureMap, map_from_state, state_chunks
 from qsift.kernels.observable import expectations, packed, unpacked
 from qsift.kernels.scaling import Scaling, to_angles
 

@@ -8,8 +8,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from qsift.autoencoder.scorer import AutoencoderScorer
-from qsift.data.encoding import TableEncoder
-from qsift.data.images import ImageEncoder
+from qsift.data.images.encode import ImageEncoder
+from qsift.data.tables.encode import TableEncoder
 from qsift.errors import QsiftError
 from qsift.kernels.scorer import KernelScorer
 

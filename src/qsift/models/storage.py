@@ -9,8 +9,8 @@ import numpy as np
 
 from qsift import __version__
 from qsift.autoencoder.scorer import AutoencoderScorer
-from qsift.data.encoding import TableEncoder
-from qsift.data.images import ImageEncoder
+from qsift.data.images.encode import ImageEncoder
+from qsift.data.tables.encode import TableEncoder
 from qsift.errors import QsiftError
 from qsift.kernels.scorer import KernelScorer
 from qsift.models.model import Model, Origin

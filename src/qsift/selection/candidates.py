@@ -8,7 +8,7 @@ from math import comb
 import numpy as np
 
 from qsift.errors import QsiftError
-from qsift.kernels.feature_maps import MAX_QUBITS
+from qsift.kernels.maps.feature_maps import MAX_QUBITS
 
 #: Every triple of 1,000 features fits.
 MAX_CANDIDATES = 200_000_000

@@ -16,7 +16,7 @@ from distributed.client import ClosedClientError
 
 from qsift import __version__
 from qsift.errors import QsiftError
-from qsift.kernels.compiled import source_digest
+from qsift.kernels.solvers.compiled import source_digest
 from qsift.selection.evaluators import Evaluator
 
 Item = TypeVar("Item")

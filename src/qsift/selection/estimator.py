@@ -16,7 +16,7 @@ from sklearn.utils.validation import check_is_fitted
 from threadpoolctl import threadpool_limits
 
 from qsift.kernels.classifier import QuantumKernelSVC
-from qsift.kernels.feature_maps import build_map
+from qsift.kernels.maps.feature_maps import build_map
 from qsift.rules import check
 from qsift.selection.arguments import RULES
 from qsift.selection.evaluators import CompiledEvaluator, EvaluatorFactory, simulator

@@ -7,12 +7,12 @@ from typing import Protocol
 
 import numpy as np
 
-from qsift.kernels.compiled import keep_machine_code
-from qsift.kernels.feature_maps import state_chunks
+from qsift.kernels.maps.feature_maps import state_chunks
 from qsift.kernels.observable import fidelities, weighted_projectors
 from qsift.kernels.scorer import decision_values
-from qsift.kernels.sets import decide_sets, pack_angles
-from qsift.kernels.solver import solve, step_limit
+from qsift.kernels.solvers.compiled import keep_machine_code
+from qsift.kernels.solvers.sets import decide_sets, pack_angles
+from qsift.kernels.solvers.solver import solve, step_limit
 from qsift.selection.problem import Fold, Problem
 
 #: ``kernel(train_angles, validation_angles) -> (K_train, K_validation)``, the second validation x training.
@@ -77,7 +77,7 @@ class FoldEvaluator:
 
     def fit_gram(self, fold: Fold, gram: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
         """Return libsvm's support rows, their alpha_t y_t, and the intercept: NaN if it did not converge."""
-        from qsift.kernels.libsvm import fit_gram
+        from qsift.kernels.solvers.libsvm import fit_gram
 
         return fit_gram(gram, self.problem.bound(fold), step_limit(len(gram)))
 

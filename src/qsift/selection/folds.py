@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from qsift.data.encoding import TableEncoder, fit_encoder
+from qsift.data.tables.encode import TableEncoder, fit_encoder
 from qsift.errors import QsiftError
 
 

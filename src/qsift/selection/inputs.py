@@ -13,9 +13,9 @@ from sklearn.utils import check_array, check_consistent_length, check_random_sta
 from sklearn.utils.validation import validate_data
 
 from qsift.data.names import locate, quote, unique_names
-from qsift.data.screening import identifier_reason
 from qsift.data.split import duplicate_groups, join_groups
-from qsift.data.tables import read_table
+from qsift.data.tables.read import read_table
+from qsift.data.tables.screening import identifier_reason
 from qsift.errors import QsiftError
 from qsift.kernels.classes import two_classes
 from qsift.selection.candidates import Space

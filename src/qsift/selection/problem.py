@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from qsift.kernels.feature_maps import FeatureMap
+from qsift.kernels.maps.feature_maps import FeatureMap
 from qsift.kernels.scaling import to_angles
 from qsift.selection.kpis import Criteria
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from qsift.data.encoding import TableEncoder
+from qsift.data.tables.encode import TableEncoder
 from qsift.kernels.classes import class_weights
 from qsift.kernels.scaling import Scaling
 from qsift.selection.folds import Rows

@@ -16,7 +16,7 @@ import qsift
 from qsift.models.model import Model
 from qsift.tracking.runs import Run
 
-_SCORING_PACKAGES = ("", "autoencoder", "data", "kernels", "models")
+_SCORING_PACKAGES = ("autoencoder", "data", "kernels", "models")
 _REQUIREMENTS = ("mlflow", "numpy", "pandas", "pyarrow")
 
 
@@ -49,10 +49,12 @@ def log_model(run: Run, model: Model, stored: Path, features: pd.DataFrame) -> s
 
 def _zip_source(target: Path) -> None:
     package = Path(qsift.__file__).parent
+    paths = list(package.glob("*.py"))
+    for name in _SCORING_PACKAGES:
+        paths += (package / name).rglob("*.py")
     with zipfile.ZipFile(target, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as archive:
-        for name in _SCORING_PACKAGES:
-            for path in sorted((package / name).glob("*.py")):
-                archive.write(path, path.relative_to(package.parent))
+        for path in sorted(paths):
+            archive.write(path, path.relative_to(package.parent))
 
 
 def _signature(model: Model, features: pd.DataFrame) -> ModelSignature:

@@ -1,0 +1,1 @@
+"""What evaluates circuits: exact simulation, Aer or IBM Quantum, behind one interface."""

@@ -1,0 +1,1 @@
+"""Simulated shots and noise."""

@@ -1,0 +1,206 @@
+"""Noisy circuits, simulated exactly for many parameter values at once.
+
+A state is its 4^n Pauli expectations, and a gate followed by its error is a sparse real matrix. The errors are
+those of Aer's model of the device. Fixed gates are fused; a transpiled circuit's only free gates are RZ, which
+IBM's devices apply without error. Read backwards with transposed matrices, the same circuit turns a measurement
+into the operator that it amounts to at the start.
+"""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from qiskit import QuantumCircuit
+from qiskit.circuit import CircuitInstruction
+from qiskit.quantum_info import PTM
+from qiskit.transpiler import Target
+
+from qsift.backends.paulis import product
+from qsift.kernels.export import from_qiskit
+from qsift.kernels.maps.angles import evaluate
+from qsift.kernels.solvers.compiled import entry, keep_machine_code
+
+#: Rows that go through the circuit side by side, in the processor's vector registers.
+_LANES = 32
+#: Matrix entries that single precision cannot tell from zero.
+_TINY = 1e-8
+_SWAPPED = np.arange(16).reshape(4, 4).T.ravel()
+
+
+class Noise:
+    """The gate and readout errors that ``AerSimulator.from_backend`` derives from a calibration."""
+
+    def __init__(self, target: Target) -> None:
+        from qiskit_aer import AerSimulator
+        from qiskit_aer.noise.device import basic_device_gate_errors, basic_device_readout_errors
+
+        errors = {(name, tuple(on)): error for name, on, error in basic_device_gate_errors(target=target)}
+        circuits = {}
+        for name in set(target) - {"rz", "measure", "delay"}:
+            for on in target[name]:
+                circuits[name, on] = circuit = QuantumCircuit(len(on))
+                circuit.append(target.operation_from_name(name), circuit.qubits)
+                if (name, on) in errors:
+                    circuit.append(errors[name, on].to_instruction(), circuit.qubits)
+                circuit.save_superop()
+        result = AerSimulator(method="superop").run(list(circuits.values())).result()
+        self._matrices = {key: PTM(result.data(at)["superop"]).data.real for at, key in enumerate(circuits)}
+        #: For each qubit, the probability of reading the row when the state is the column.
+        self.readout = [np.eye(2)] * target.num_qubits
+        for (qubit,), error in basic_device_readout_errors(target=target):
+            self.readout[qubit] = error.probabilities.T
+
+    def matrix(self, gate: CircuitInstruction, qubits: tuple[int, ...]) -> np.ndarray:
+        """Return the transfer matrix of a gate without free parameters, followed by its error."""
+        if gate.name == "rz":
+            cos, sin = np.cos(float(gate.params[0])), np.sin(float(gate.params[0]))
+            return np.array([[1, 0, 0, 0], [0, cos, -sin, 0], [0, sin, cos, 0], [0, 0, 0, 1]])
+        return self._matrices[gate.name, qubits]
+
+    def all_zeros(self) -> np.ndarray:
+        """Return the operator whose expectation is the probability of reading 0 on every qubit."""
+        return product([[(zero + one) / 2, 0, 0, (zero - one) / 2] for (zero, one), _ in self.readout])
+
+
+@dataclass
+class _Step:
+    """A fixed matrix on one or two qubits, or an RZ whose angle is a free expression."""
+
+    qubits: tuple[int, ...]
+    matrix: Any
+    angle: Any = None
+
+
+@dataclass(frozen=True, eq=False)
+class Evolution:
+    """A compiled circuit, as plain arrays."""
+
+    start: np.ndarray
+    #: For each step: its qubits (the second is -1 if there is one), and its angle's number (-1 if fixed).
+    steps: np.ndarray
+    #: A step's row r adds up ``values[e]`` times the entry ``offsets[e]`` away, for e in ``bounds[step, r : r + 2]``.
+    bounds: np.ndarray
+    offsets: np.ndarray
+    values: np.ndarray
+    #: Expressions in the parameters, as in `qsift.kernels.maps.angles`, and the columns that they draw on.
+    angles: list[Any]
+    columns: list[int]
+    sign: int
+
+    @classmethod
+    def of(
+        cls,
+        circuit: QuantumCircuit,
+        gates: Iterable[CircuitInstruction],
+        noise: Noise,
+        measuring: np.ndarray | None = None,
+    ) -> Self:
+        """Compile some of a transpiled circuit's gates: forwards from |0...0>, or backwards from ``measuring``."""
+        steps = _fused(circuit, gates, noise)
+        if measuring is not None:
+            steps = [_Step(s.qubits, s.matrix.T if s.angle is None else None, s.angle) for s in reversed(steps)]
+        turns, numbers = QuantumCircuit(1), dict[str, int]()
+        table, bounds, offsets, values, filled = [], [], [np.empty(0, int)], [np.empty(0)], 0
+        for step in steps:
+            number, matrix = -1, step.matrix
+            if step.angle is not None:
+                number, matrix = numbers.setdefault(str(step.angle), len(numbers)), np.zeros((4, 4))
+                if number == len(turns):
+                    turns.rz(step.angle, 0)
+            first, second = (*step.qubits, -1)[:2]
+            place = np.arange(16) % 4 * 4**first + np.arange(16) // 4 * 4 ** max(second, 0)
+            rows, columns = np.nonzero(np.abs(matrix) > _TINY)
+            table.append((first, second, number))
+            bounds.append(filled + rows.searchsorted(np.arange(17)))
+            offsets.append(place[columns] - place[rows])
+            values.append(matrix[rows, columns])
+            filled += len(rows)
+        position = {parameter: column for column, parameter in enumerate(circuit.parameters)}
+        return cls(
+            (product([[1, 0, 0, 1]] * circuit.num_qubits) if measuring is None else measuring).astype(np.float32),
+            np.array(table, np.int64).reshape(-1, 3),
+            np.array(bounds, np.int64).reshape(-1, 17),
+            np.concatenate(offsets),
+            np.concatenate(values).astype(np.float32),
+            [angle for _, _, angle in from_qiskit(turns).gates],
+            [position[parameter] for parameter in turns.parameters],
+            1 if measuring is None else -1,
+        )
+
+    def __call__(self, parameters: np.ndarray) -> np.ndarray:
+        """Return rows x 4^n float32 values for rows of all the circuit's parameters."""
+        keep_machine_code()
+        rows, size = len(parameters), len(self.start)
+        angles, features = np.zeros((len(self.angles), -(-rows // _LANES) * _LANES)), parameters.T[self.columns]
+        for number, angle in enumerate(self.angles):
+            angles[number, :rows] = self.sign * evaluate(angle, features)
+        angles = (angles - 2 * np.pi * np.rint(angles / (2 * np.pi))).astype(np.float32)
+        result, scratch = np.empty((rows, size), np.float32), np.empty((2, size, _LANES), np.float32)
+        tables = (self.steps, self.bounds, self.offsets, self.values)
+        _evolve(self.start, *tables, np.cos(angles), np.sin(angles), scratch, result)
+        return result
+
+
+def _fused(circuit: QuantumCircuit, gates: Iterable[CircuitInstruction], noise: Noise) -> list[_Step]:
+    steps: dict[int, _Step] = {}
+    latest: dict[int, int] = {}  # the last step on each qubit, while that is a fixed one
+    for number, gate in enumerate(gate for gate in gates if gate.name not in ("barrier", "measure")):
+        qubits = tuple(circuit.find_bit(qubit).index for qubit in gate.qubits)
+        if gate.is_parameterized():
+            steps[number] = _Step(qubits, None, gate.params[0])
+            latest.pop(qubits[0], None)
+            continue
+        matrix, before = noise.matrix(gate, qubits), {latest.get(qubit, -1) for qubit in qubits}
+        if len(before) == 1 and -1 not in before:
+            step = steps[before.pop()]
+            step.matrix = _widened(matrix, qubits, step.qubits) @ step.matrix
+            continue
+        for earlier in sorted(before - {-1}):
+            if len(steps[earlier].qubits) == 1:
+                step = steps.pop(earlier)
+                matrix = matrix @ _widened(step.matrix, step.qubits, qubits)
+        steps[number] = _Step(qubits, matrix)
+        latest |= dict.fromkeys(qubits, number)
+    return list(steps.values())
+
+
+def _widened(matrix: np.ndarray, on: Sequence[int], to: Sequence[int]) -> np.ndarray:
+    """Return a matrix on the qubits ``on`` as one on ``to``, which holds them."""
+    if len(on) < len(to):
+        matrix = np.kron(np.eye(4), matrix)
+    return matrix if on[0] == to[0] else matrix[np.ix_(_SWAPPED, _SWAPPED)]
+
+
+@entry
+def _evolve(
+    start: Any, steps: Any, bounds: Any, offsets: Any, values: Any, cos: Any, sin: Any, scratch: Any, result: Any
+) -> None:
+    size = len(start)
+    for first_row in range(0, len(result), _LANES):
+        state, spare = scratch[0], scratch[1]
+        for i in range(size):
+            for lane in range(_LANES):
+                state[i, lane] = start[i]
+        for step in range(len(steps)):
+            low, high, number = 2 * steps[step, 0], 2 * steps[step, 1], steps[step, 2]
+            if number >= 0:
+                c, s = cos[number, first_row:], sin[number, first_row:]
+                for rest in range(size // 4):
+                    i = (rest >> low << (low + 2)) + (rest & ((1 << low) - 1)) + (1 << low)
+                    x, y = state[i], state[i + (1 << low)]
+                    for lane in range(len(x)):
+                        x[lane], y[lane] = c[lane] * x[lane] - s[lane] * y[lane], s[lane] * x[lane] + c[lane] * y[lane]
+                continue
+            for i in range(size):
+                row, total = (i >> low & 3) + (4 * (i >> high & 3) if high >= 0 else 0), spare[i]
+                for lane in range(_LANES):
+                    total[lane] = 0
+                for e in range(bounds[step, row], bounds[step, row + 1]):
+                    value, source = values[e], state[i + offsets[e]]
+                    for lane in range(len(total)):
+                        total[lane] += value * source[lane]
+            state, spare = spare, state
+        for lane in range(min(_LANES, len(result) - first_row)):
+            for i in range(size):
+                result[first_row + lane, i] = state[i, lane]

@@ -1,0 +1,118 @@
+"""Finite shots on a simulated device, ideal or with a fake device's noise."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from threading import Lock
+
+import numpy as np
+import qiskit
+from qiskit import transpile
+
+from qsift.backends.aer.density import Evolution, Noise
+from qsift.backends.chips import Chip
+from qsift.backends.paulis import on_each_qubit, strings_in, walsh
+from qsift.backends.programs import MAX_DENSE_QUBITS, Program
+from qsift.backends.readings import MITIGATED, NOISY, Readings, readout_inverses
+from qsift.errors import QsiftError
+from qsift.kernels.maps.feature_maps import FeatureMap
+from qsift.kernels.maps.layers import TO_Z
+from qsift.selection.evaluators import Evaluator, EvaluatorFactory
+from qsift.selection.problem import Problem
+
+CALIBRATION_SHOTS = 8192
+
+
+@dataclass(frozen=True)
+class Simulator:
+    """Computes each circuit's outcome probabilities exactly, and then draws its shots from them."""
+
+    chip: Chip | None
+    shots: int
+    optimization_level: int
+    mitigate: bool
+    seed: int
+    progress: Callable[[int, int], None] = lambda done, total: None
+
+    def check(self, qubits: int) -> None:
+        """Raise unless a circuit of this width can run."""
+        if self.chip and qubits > MAX_DENSE_QUBITS:
+            raise QsiftError(
+                f"backend.device: noise is simulated on at most {MAX_DENSE_QUBITS} qubits, and the circuit has "
+                f"{qubits}. Use fewer features or smaller images, or backend.device=null for shot noise alone."
+            )
+        if self.chip:
+            self.chip.patch(qubits)
+
+    def read(self, program: Program, inputs: np.ndarray) -> Readings:
+        """Return the scores of rows of inputs."""
+        n, observable = program.circuit.num_qubits, program.observable
+        self.check(n)
+        rng = np.random.default_rng([self.seed, 6])
+        worth = {NOISY: walsh(observable.weights)}  # what each outcome in each basis adds to the score
+        if self.chip:
+            patch = self.chip.patch(n)
+            circuit = patch.transpiler(self.optimization_level).run(program.circuit)
+            noise, places = Noise(patch.target), circuit.layout.final_index_layout()
+            readout = [noise.readout[place] for place in places]
+            evolution, strings = Evolution.of(circuit, circuit.data, noise), strings_in(observable.bases, places)
+            if self.mitigate:
+                inverses = _calibrated(readout, rng)
+                worth[MITIGATED] = on_each_qubit([inverse.T for inverse in inverses], worth[NOISY])
+
+            def probabilities(part: np.ndarray) -> np.ndarray:
+                return on_each_qubit(readout, walsh(evolution(program.values(part))[:, strings].astype(float)))
+        else:
+            circuit = transpile(
+                program.circuit, basis_gates=["h", "p", "rx", "ry", "rz", "cx", "cz"], optimization_level=0
+            )
+
+            def probabilities(part: np.ndarray) -> np.ndarray:
+                return _ideal_probabilities(program.states(part), observable.bases)
+
+        scores = {name: np.empty(len(inputs)) for name in worth}
+        for at in range(0, len(inputs), 256):
+            rows = slice(at, at + 256)
+            chances = np.maximum(probabilities(inputs[rows]), 0)
+            counts = rng.multinomial(self.shots, chances / chances.sum(axis=-1, keepdims=True))
+            for name, values in worth.items():
+                scores[name][rows] = observable.constant + np.tensordot(counts, values, 2) / self.shots
+            self.progress(min(at + 256, len(inputs)), len(inputs))
+        if self.chip is None:
+            return Readings(scores, circuit, ())
+        return Readings(scores, circuit, patch.qubits, patch.noise_warning(circuit))
+
+    def search(self) -> EvaluatorFactory:
+        """Return what makes a QFIS search run on this device."""
+        from qsift.backends.kernel import IdealKernel, MeasuredEvaluator, NoisyKernel, Probabilities, overlap_circuit
+
+        kernels: dict[str, Probabilities] = {}
+
+        def kernel(feature_map: FeatureMap) -> Probabilities:
+            if self.chip is None:
+                return IdealKernel(feature_map)
+            if repr(feature_map) not in kernels:
+                patch = self.chip.patch(feature_map.qubits)
+                overlap = overlap_circuit(feature_map, patch, self.optimization_level)
+                kernels[repr(feature_map)] = NoisyKernel.of(overlap, patch)
+            return kernels[repr(feature_map)]
+
+        def build(problem: Problem) -> Evaluator:
+            with lock:  # The settings that are tried share their kernels, and are built in threads.
+                by_size = {size: kernel(feature_map) for size, feature_map in problem.maps.items()}
+            return MeasuredEvaluator(problem, by_size, self.shots, self.seed)
+
+        lock = Lock()
+        device = self.chip and (self.chip.name, self.chip.calibrated, self.optimization_level, qiskit.__version__)
+        return EvaluatorFactory(repr(("aer", device, self.shots, self.seed)), build)
+
+
+def _calibrated(readout: Sequence[np.ndarray], rng: np.random.Generator) -> list[np.ndarray]:
+    """Measure the readout errors with finite shots too, as a real device has to."""
+    ones = rng.binomial(CALIBRATION_SHOTS, [matrix[1] for matrix in readout]) / CALIBRATION_SHOTS
+    return readout_inverses(*ones.T)
+
+
+def _ideal_probabilities(states: np.ndarray, bases: np.ndarray) -> np.ndarray:
+    """Return rows x bases x outcomes."""
+    turns = ([TO_Z["r" + "ixyz"[axis]] for axis in basis] for basis in bases)
+    return np.stack([np.abs(on_each_qubit(matrices, states)) ** 2 for matrices in turns], axis=1)

@@ -1,0 +1,1 @@
+"""IBM Quantum's devices, through Qiskit Runtime."""

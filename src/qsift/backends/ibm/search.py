@@ -1,0 +1,46 @@
+"""A QFIS search whose kernels are measured on an IBM device, in one job for each candidate and fold."""
+
+import numpy as np
+
+from qsift.backends.ibm.cost import Cost
+from qsift.backends.ibm.hardware import Hardware
+from qsift.backends.kernel import MeasuredEvaluator, Probabilities, overlap_circuit
+from qsift.backends.programs import circuit_digest
+from qsift.kernels.export import to_qiskit
+from qsift.kernels.maps.feature_maps import FeatureMap
+from qsift.selection.evaluators import Evaluator, EvaluatorFactory
+from qsift.selection.problem import Problem
+
+
+def hardware_search(hardware: Hardware) -> EvaluatorFactory:
+    """Return what makes a search send its kernels to the device.
+
+    Run it on one thread, and without a journal: the ledger keeps the results, by the options that they belong to.
+    """
+
+    def build(problem: Problem) -> Evaluator:
+        return MeasuredEvaluator(
+            problem, {size: measured_kernel(hardware, each) for size, each in problem.maps.items()}
+        )
+
+    return EvaluatorFactory("ibm", build, metered=True)
+
+
+def measured_kernel(hardware: Hardware, feature_map: FeatureMap) -> Probabilities:
+    """Return a kernel that transpiles one circuit now, and binds all pairs of rows to it on each call."""
+    patch = hardware.patch(feature_map.qubits)
+    overlap = overlap_circuit(feature_map, patch, hardware.optimization_level)
+    zeros = hardware.zeros(patch, overlap, circuit_digest(to_qiskit(feature_map)))
+
+    def kernel(left: np.ndarray, right: np.ndarray) -> np.ndarray:
+        values = np.hstack([np.repeat(left, len(right), axis=0), np.tile(right, (len(left), 1))])
+        return zeros(values).reshape(len(left), len(right))
+
+    return kernel
+
+
+def fit_cost(hardware: Hardware, feature_map: FeatureMap, train_rows: int, validation_rows: int) -> Cost:
+    """Return the cost of one candidate in one fold."""
+    patch = hardware.patch(feature_map.qubits)
+    load = hardware.sampling((patch, overlap_circuit(feature_map, patch, hardware.optimization_level)))
+    return load.cost(train_rows * (train_rows + validation_rows))

@@ -1,0 +1,54 @@
+"""Scoring a file on a device."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from qsift.backends.device import Device
+from qsift.backends.programs import program_of
+from qsift.backends.threshold import boundary_inputs, device_threshold
+from qsift.errors import QsiftError
+from qsift.evaluation.device_report import describe_device
+from qsift.models.model import Model
+
+#: The most input values that are held in memory, as the cost must be known before any row is sent.
+_MAX_VALUES = 2**26
+
+
+def device_predictions(
+    device: Device, model: Model, chunks: Iterable[Any], seed: int
+) -> tuple[pd.DataFrame, dict[str, str]]:
+    """Return each row's device score and flag beside its exact ones, and the summary's lines about them."""
+    program = program_of(model.scorer, device.config.bases)
+    parts, exact_parts = [], []
+    for chunk in chunks:
+        encoded = model.encoder.transform(chunk)
+        parts.append(program.inputs(encoded))
+        exact_parts.append(model.scorer.scores(encoded))
+        if sum(part.size for part in parts) > _MAX_VALUES:
+            raise QsiftError(
+                f"input: a device scores at most {_MAX_VALUES // parts[0].shape[1]:,} rows of this model in one "
+                "command. Split the file, or use backend=exact."
+            )
+    inputs, exact = np.vstack(parts), model.decide(np.concatenate(exact_parts))
+    if not len(inputs):
+        return exact.join(exact.add_prefix("exact_")), {}
+
+    boundary = boundary_inputs(program, inputs, model.threshold, device.boundary_rows, seed)
+    readings = device.read(program, np.vstack([inputs, boundary]), compare=False)
+    kind, values = list(readings.scores.items())[-1]
+    scores, alarms = values[: len(inputs)], int(exact["is_anomaly"].sum())
+    threshold = device_threshold(values[len(inputs) :], scores, alarms)
+    table = pd.DataFrame({"score": scores, "is_anomaly": scores > threshold}).join(exact.add_prefix("exact_"))
+
+    missed = int((table["exact_is_anomaly"] & ~table["is_anomaly"]).sum())
+    extra = int((table["is_anomaly"] & ~table["exact_is_anomaly"]).sum())
+    flags = (
+        f"{kind} scores above {threshold:.4g}, which is where the model's {model.threshold:.4g} lies on the device.\n"
+        f"They miss {missed:,} of the exact model's {alarms:,} alarms, and raise {extra:,} that it does not."
+    )
+    if missed > alarms / 5:
+        flags += "\nWARNING: the device is too noisy for this model's decisions. Rely on the column exact_is_anomaly."
+    return table, {"Device": describe_device(device, program, readings), "Flags": flags}

@@ -1,0 +1,41 @@
+"""A threshold for a device's scores.
+
+Noise shifts and shrinks scores, so the exact model's threshold would flag everything or nothing. Rows whose exact
+score is the threshold are therefore run along with the others: their mean is where the boundary lies on the device.
+"""
+
+import numpy as np
+
+from qsift.backends.programs import Program
+
+
+def boundary_inputs(program: Program, inputs: np.ndarray, threshold: float, count: int, seed: int) -> np.ndarray:
+    """Return inputs whose exact score is the threshold, each between a row below it and a row above.
+
+    The model's landmarks stand in for a side that has no rows. If no input at all lies on that side, the model's
+    decisions are all the same, and nothing is returned.
+    """
+    rng = np.random.default_rng([seed, 7])
+    above, landmarks_above = program.exact(inputs) > threshold, program.exact(program.landmarks) > threshold
+    ends = []
+    for side in (False, True):
+        pool = inputs[above == side] if (above == side).any() else program.landmarks[landmarks_above == side]
+        if not len(pool):
+            return inputs[:0]
+        ends.append(pool[rng.integers(len(pool), size=count)])
+    low, high = ends
+    for _ in range(30):
+        middle = (low + high) / 2
+        over = program.exact(middle)[:, None] > threshold
+        low, high = np.where(over, low, middle), np.where(over, middle, high)
+    return low
+
+
+def device_threshold(boundary: np.ndarray, scores: np.ndarray, alarms: int) -> float:
+    """Return the mean of the boundary rows' scores, raised until no more than ``alarms`` of ``scores`` exceed it.
+
+    Shot noise also spreads scores, which pushes normal rows over the boundary. ``alarms`` is how many of the same
+    rows the exact model flags, so noise costs recall and does not flood the user, and without noise nothing moves.
+    """
+    limit = float(np.r_[np.nextafter(scores.min(), -np.inf), np.sort(scores)][len(scores) - alarms])
+    return max(float(boundary.mean()), limit) if len(boundary) else limit

@@ -1,0 +1,1 @@
+"""Images: reading their files, and resizing them into rows of pixels."""

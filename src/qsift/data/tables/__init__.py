@@ -1,0 +1,1 @@
+"""Tables: reading their files, typing their columns, and encoding those as numbers."""

@@ -1,0 +1,117 @@
+"""Spot the columns that would make scores meaningless: identifiers, and stand-ins for the label."""
+
+import re
+
+import numpy as np
+import pandas as pd
+
+from qsift.data.tables import values
+from qsift.data.tables.categories import draw_folds, fit_categories
+from qsift.data.tables.columns import kind_of
+
+#: A column that reaches this ROC AUC alone all but gives the label away.
+GIVEAWAY_AUC = 0.99
+#: With fewer rows, distinct values say nothing; an ``_id`` with fewer values is a category.
+_FEW = 20
+_PER_CLASS = 2_000
+
+_ID = re.compile(r"(.* )?(ids?|uu?id|guid|identifier|iban)( \d)?|id [a-z].*|unnamed 0|index level \d")
+_MAYBE_ID = re.compile(
+    r"(.* )?(no|nr|num|number|key|ref|reference|code|index|idx|row|serial|account|phone)"
+    r"|.*(?<!pa)(?<!val)(?<!b)(?<!gr)id"
+)
+_MEASURE = re.compile(
+    r"time|(?<!candi)date|stamp|epoch|second|\b(ts|dt|at|ms|step|day|days|year|age)\b|amount|amt|balance|price|cost"
+    r"|income|salary|value|total|\bcount\b|size|bytes|length|duration|revenue|score|cents"
+)
+
+
+def _words(name: str) -> str:
+    """``CustomerID`` and ``customer_id`` become ``customer id``."""
+    return " ".join(re.findall(r"[^\W\d_]+|\d+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()))
+
+
+def _named_like_identifier(name: str, surely: bool = False) -> bool:
+    return bool(_ID.fullmatch(_words(name)) or (not surely and _MAYBE_ID.fullmatch(_words(name))))
+
+
+def identifier_reason(name: str, column: pd.Series) -> str | None:
+    """Say why a typed column names its rows rather than describes them, if it does.
+
+    Dates and fractions never do. Whole numbers do only when nearly all differ, and they count up, fill a
+    range, are all equally long or have a name such as ``PolicyNumber``. A name such as ``Time`` or
+    ``Amount`` clears all but an exact count.
+    """
+    kind = kind_of(column)
+    if kind == "date" or (kind == "number" and (np.nan_to_num(column.to_numpy()[:1000].astype(float)) % 1).any()):
+        return None
+    known = column.dropna()
+    distinct = known.nunique()
+    if _named_like_identifier(name, surely=True) and (distinct > _FEW or distinct == len(column) > 2):
+        return "identifier"
+    if len(known) < _FEW:
+        return None
+    if kind == "text":
+        return "identifier or free text" if 2 * distinct > len(known) and distinct > _FEW else None
+    if distinct < 0.9 * len(known):
+        return None
+    numbers = known.to_numpy(float)
+    if not np.isfinite(numbers).all() or (numbers % 1).any():
+        return None
+    low, high, steps = numbers.min(), numbers.max(), np.diff(numbers)
+    if (steps == 1).all():
+        return "row number"
+    if _MEASURE.search(_words(name)):
+        return None
+    if high - low < 1.1 * distinct or (steps >= 0).all() or (steps <= 0).all():
+        return "row number"
+    equally_long = low >= 10**5 and int(np.log10(low)) == int(np.log10(high)) and distinct >= 0.99 * len(known)
+    return "identifier" if equally_long or _named_like_identifier(name) else None
+
+
+def identifier_columns(chunk: pd.DataFrame) -> list[str]:
+    """Return the columns of a file's untyped chunk that look like row numbers or identifiers."""
+    found, decimal = [], values.Conventions.of(chunk).decimal or "."
+    for name, column in chunk.iloc[:10_000].items():
+        if kind_of(column) == "text":
+            text = values.as_text(column)
+            if values.looks_like_date(text).any():
+                continue
+            if (numbers := values.plain_numbers(text, decimal)) is None:
+                numbers = np.fmax(*(values.parse_numbers(text, mark) for mark in ".,"))
+            column = pd.Series(numbers) if 2 * np.count_nonzero(~np.isnan(numbers)) > text.count() else text
+        elif kind_of(column) == "number":
+            column = pd.Series(column.to_numpy(float, na_value=np.nan))
+        whole = kind_of(column) == "text" or (kind_of(column) == "number" and not (column % 1).any())
+        few = len(column) < _FEW and whole and column.is_unique and _named_like_identifier(name)
+        if few or _named_like_identifier(name, surely=True) or identifier_reason(name, column):
+            found.append(name)
+    return found
+
+
+def _auc(scores: np.ndarray, labels: np.ndarray) -> float:
+    normal, positive = np.sort(scores[~labels]), scores[labels]
+    below = np.searchsorted(normal, positive, "left") + np.searchsorted(normal, positive, "right")
+    return float(below.mean() / (2 * len(normal)))
+
+
+def giveaways(features: pd.DataFrame, labels: np.ndarray) -> dict[str, float]:
+    """Return the ROC AUC of each column that all but separates the classes, by order, category or gaps."""
+    by_class = [np.flatnonzero(labels == label) for label in (False, True)]
+    if min(map(len, by_class)) < 5:
+        return {}
+    rng = np.random.default_rng(0)
+    rows = np.concatenate([rng.choice(rows, min(len(rows), _PER_CLASS), replace=False) for rows in by_class])
+    labels, found = labels[rows], {}
+    folds = draw_folds(labels, 0)
+    for name, column in features.take(rows).items():
+        kind, aucs = kind_of(column), []
+        if kind != "text":
+            numbers = values.as_days(column) if kind == "date" else column.to_numpy(float)
+            ends = (np.inf, -np.inf) if column.hasnans else (0,)
+            aucs += [0.5 + abs(_auc(np.where(np.isnan(numbers), end, numbers), labels) - 0.5) for end in ends]
+        if kind == "text" or column.nunique() <= _FEW:
+            aucs.append(_auc(fit_categories(column, labels, folds)[3], labels))
+        if max(aucs) >= GIVEAWAY_AUC:
+            found[name] = max(aucs)
+    return found

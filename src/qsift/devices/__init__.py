@@ -1,1 +1,0 @@
-"""Aer and IBM Runtime behind Qiskit's primitives."""

@@ -1,0 +1,1 @@
+"""Feature maps: from a circuit to the states of many rows."""

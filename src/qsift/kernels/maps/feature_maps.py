@@ -1,0 +1,89 @@
+"""Feature maps: which state |phi(x)> a row of angles becomes.
+
+Feature j goes to qubit j, and amplitudes are in Qiskit's order: qubit 0 is the least significant bit.
+States are defined up to a global phase, which neither a kernel nor an observable can see.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import combinations, pairwise
+from typing import Any
+
+import numpy as np
+
+from qsift.errors import QsiftError
+from qsift.kernels.maps.gates import GateMap
+from qsift.kernels.maps.layers import Layers
+
+#: A model holds a matrix of 4^qubits complex numbers: 268 MB at this limit.
+MAX_QUBITS = 12
+ENTANGLEMENTS = ("full", "linear", "circular")
+
+
+@dataclass(frozen=True)
+class PhaseMap:
+    """Qiskit's Z map (no ``pairs``) or ZZ map.
+
+    A repetition is a Hadamard on every qubit and then the diagonal
+    exp(-i (sum_j x_j Z_j + sum_pairs (pi - x_j)(pi - x_k) Z_j Z_k)).
+    """
+
+    qubits: int
+    reps: int
+    pairs: tuple[tuple[int, int], ...]
+
+    @cached_property
+    def layers(self) -> Layers:
+        gates: list[Any] = [("h", [j], None) for j in range(self.qubits)]
+        gates += [("rz", [j], ["mul", 2.0, ["x", j]]) for j in range(self.qubits)]
+        for pair in self.pairs:
+            angle = ["mul", 2.0, ["mul", *(["add", -np.pi, ["x", j]] for j in pair)]]
+            gates += [("cx", pair, None), ("rz", pair[1:], angle), ("cx", pair, None)]
+        return Layers.of(self.qubits, gates * self.reps)
+
+    def states(self, angles: np.ndarray) -> np.ndarray:
+        """Return rows x 2^qubits complex amplitudes for rows x qubits angles."""
+        return self.layers.states(angles)
+
+    def to_state(self) -> dict[str, Any]:
+        pairs = [list(pair) for pair in self.pairs]
+        return {"kind": "phase", "qubits": self.qubits, "reps": self.reps, "pairs": pairs}
+
+
+FeatureMap = PhaseMap | GateMap
+
+
+def map_from_state(state: dict[str, Any]) -> FeatureMap:
+    """The inverse of a map's ``to_state``."""
+    if state["kind"] == "phase":
+        return PhaseMap(state["qubits"], state["reps"], tuple((j, k) for j, k in state["pairs"]))
+    return GateMap(state["qubits"], state["gates"])
+
+
+def state_chunks(feature_map: FeatureMap, angles: np.ndarray) -> Iterator[np.ndarray]:
+    """Yield the states of all rows, in pieces that suit the processor's cache."""
+    rows = min(4096, max(256, 1 << 16 >> feature_map.qubits))
+    for start in range(0, len(angles), rows):
+        yield feature_map.states(angles[start : start + rows])
+
+
+def build_map(
+    feature_map: str | Callable[[int], Any], qubits: int, reps: int, entanglement: str, paulis: Sequence[str]
+) -> FeatureMap:
+    """Return the map that an estimator's arguments describe, on a given number of qubits."""
+    if qubits > MAX_QUBITS:
+        raise QsiftError(
+            f"{qubits} features need {qubits} qubits, and the limit is {MAX_QUBITS}. Select fewer features."
+        )
+    if entanglement not in ENTANGLEMENTS:
+        raise QsiftError(f'entanglement: "{entanglement}" is unknown. Use {", ".join(ENTANGLEMENTS)}.')
+    if feature_map in ("z", "zz"):
+        pairs = list(combinations(range(qubits), 2) if entanglement == "full" else pairwise(range(qubits)))
+        if entanglement == "circular" and qubits > 2:
+            pairs.insert(0, (qubits - 1, 0))
+        return PhaseMap(qubits, int(reps), tuple(pairs) if feature_map == "zz" else ())
+
+    from qsift.kernels.export import from_qiskit, general_circuit
+
+    return from_qiskit(general_circuit(feature_map, qubits, reps, entanglement, paulis))

@@ -1,0 +1,1 @@
+"""The solvers that fit a classifier to states, most of them compiled."""

@@ -11,8 +11,8 @@ import numpy as np
 import pandas as pd
 
 from qsift import QuantumFeatureSelector
+from qsift.config.selection import KPIS
 from qsift.selection.cluster import Cluster, open_cluster
-from qsift.selection.kpis import KPIS
 
 
 def search(path: str, features: int, **where: object) -> tuple[float, pd.DataFrame]:

@@ -15,7 +15,6 @@ from sklearn.metrics import roc_auc_score
 from qsift import QuantumAutoencoder
 from qsift.backends.aer.simulator import Simulator
 from qsift.backends.chips import fake_chip, gate_counts
-from qsift.backends.programs import program_of
 from qsift.data.images.encode import ImageEncoder
 from qsift.files import PROJECT_ROOT
 
@@ -45,7 +44,7 @@ def measure(problems: list[Problem], encoding: str, ansatz: str, layers: int) ->
     areas = []
     for train, held, anomalous in problems:
         scorer = QuantumAutoencoder(ansatz=ansatz, layers=layers, encoding=encoding, random_state=0).fit(train).scorer_
-        program = program_of(scorer, 1)
+        program = scorer.device_program(1)
         readings = [device.read(program, program.inputs(held)) for device in DEVICES]
         scores = [scorer.scores(held), *(each.scores["mitigated"] for each in readings)]
         areas.append([roc_auc_score(anomalous, each) for each in scores])

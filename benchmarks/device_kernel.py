@@ -18,7 +18,7 @@ from qiskit_machine_learning.state_fidelities import ComputeUncompute
 
 from qsift.backends.chips import fake_chip
 from qsift.backends.kernel import NoisyKernel, overlap_circuit, repair, sampled
-from qsift.kernels.maps.feature_maps import build_map
+from qsift.kernels.maps.build import build_map
 
 SHOTS = 1024
 MAP = build_map("zz", 3, 2, "full", ())

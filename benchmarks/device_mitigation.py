@@ -17,7 +17,6 @@ from qsift.backends.chips import fake_chip
 from qsift.backends.ibm.dispatch import Dispatcher
 from qsift.backends.ibm.hardware import Hardware
 from qsift.backends.ibm.ledger import Ledger
-from qsift.backends.programs import program_of
 from qsift.files import PROJECT_ROOT
 
 ROWS, SHOTS = 16, 1024
@@ -32,7 +31,7 @@ if __name__ == "__main__":
     else:
         scorer = QuantumAutoencoder(ansatz="line", layers=8, random_state=0).fit(rows[:8000][~fraud[:8000]]).scorer_
     held = np.vstack([rows[8000:][fraud[8000:] == each][: ROWS // 2] for each in (False, True)])
-    program, exact = program_of(scorer, 9), scorer.scores(held)
+    program, exact = scorer.device_program(9), scorer.scores(held)
     for level in map(int, levels):
         with tempfile.TemporaryDirectory() as folder, closing(Ledger(Path(folder) / "ledger.json")) as ledger:
             dispatcher = Dispatcher(None, fake_chip(device), ledger, "job", 1e6, lambda line: None, lambda *job: None)

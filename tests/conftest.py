@@ -1,5 +1,4 @@
 import io
-import logging
 import os
 import shlex
 import shutil
@@ -90,7 +89,6 @@ def cli():
             with redirect_stdout(out), redirect_stderr(err), warnings.catch_warnings():
                 result = Result(main(shlex.split(line)), out.getvalue(), err.getvalue())
         finally:
-            logging.disable(logging.NOTSET)
             for number, handler in handlers.items():
                 signal.signal(number, handler)
         assert result.status == 0 or not check, result.err

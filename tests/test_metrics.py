@@ -4,7 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn import metrics
 
-from qsift.evaluation.metrics import Curve, decision_metrics
+from qsift.curves import Curve
+from qsift.evaluation.metrics import decision_metrics, intervals
 
 
 def sample(seed, rows, levels):
@@ -50,10 +51,10 @@ def test_intervals_match_resampling_the_rows(rows, gap, prevalence, monkeypatch)
         curve = Curve.of(labels[drawn], scores[drawn], prevalence)
         areas.append((curve.roc_auc, curve.average_precision))
     expected = np.quantile(areas, [0.025, 0.975], axis=0).T
-    found = Curve.of(labels, scores, prevalence).intervals(seed=0)
+    found = intervals(Curve.of(labels, scores, prevalence), seed=0)
     assert (np.abs(found - expected) < 0.08 * np.diff(expected)).all()
 
 
 def test_a_perfect_ranking_has_no_doubt():
     labels = np.arange(5000) >= 3000
-    np.testing.assert_allclose(Curve.of(labels, np.arange(5000.0)).intervals(seed=0), 1, atol=1e-12)
+    np.testing.assert_allclose(intervals(Curve.of(labels, np.arange(5000.0)), seed=0), 1, atol=1e-12)

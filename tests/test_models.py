@@ -139,6 +139,19 @@ def test_an_image_model_takes_any_pixel_type_and_predict_reads_arrays(cli):
         np.testing.assert_allclose(model.predict(form)["score"], pd.read_csv("images.csv")["score"])
 
 
+def test_a_selection_of_pixels_takes_whole_images_and_training_knows_their_width(cli):
+    rng = np.random.default_rng(0)
+    images, odd = rng.integers(0, 100, (300, 4, 16), np.uint8), np.arange(300) % 3 == 0
+    images[odd, 2:, :2] += 150
+    np.savez("odd.npz", x=images, y=odd)
+    data = "dataset=images dataset.path=odd.npz dataset.size=[2,8] baselines=false"
+    cli(f"select {data} selection.start_size=1 selection.max_features=1 register=pixels")
+    for load in (qsift.load_model, mlflow.pyfunc.load_model):
+        assert roc_auc_score(odd, load("models:/pixels/1").predict(images)["score"]) > 0.99
+    cli(f"train {data} circuit.layers=1 optimizer.epochs=1 register=oblong")
+    assert qsift.load_model("models:/oblong/1").scorer.encoding.columns == 8
+
+
 def test_one_call_gives_the_same_circuit_in_three_forms():
     circuits = qsift.load_model("models:/train@champion").circuits()
     unitary = Operator(circuits.qibo.unitary(NumpyBackend()))

@@ -17,7 +17,7 @@ from qsift.cli.arguments import parse
 from qsift.cli.compose import Composer
 from qsift.config.jobs import PrepareConfig
 from qsift.data.store.cache import load_dataset
-from qsift.kernels.maps.feature_maps import build_map
+from qsift.kernels.maps.build import build_map
 from qsift.models.storage import FORMAT_VERSION
 from qsift.selection.candidates import Space
 from qsift.selection.evaluators import simulator
@@ -25,6 +25,7 @@ from qsift.selection.executors import ThreadExecutor
 from qsift.selection.kpis import Criteria
 from qsift.selection.problem import Fold, Problem
 from qsift.selection.search import Search
+from qsift.selection.strategies import Forward
 
 RELEASED = Path(__file__).parent / "released"
 MODELS = sorted(path.parent for path in RELEASED.glob("*/*/model.json"))
@@ -49,7 +50,9 @@ def search(journal):
     maps = {size: build_map("zz", size, 2, "full", ()) for size in (2, 3)}
     problem, threads = Problem((fold,), maps, Criteria("roc_auc", 0.25, 0.01), 1.0, 3.0), ThreadExecutor(1)
     space = Space((), tuple(range(5)), 2, 3, 1)
-    return Search(problem, space, 0.0, simulator(), threads, threads, journal and str(journal)).run(lambda event: None)
+    return Search(problem, Forward(space, 0.0), simulator(), threads, threads, journal and str(journal)).run(
+        lambda event: None
+    )
 
 
 @pytest.mark.parametrize("folder", MODELS, ids=lambda path: f"{path.parent.name}/{path.name}")

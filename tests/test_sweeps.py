@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 from mlflow import MlflowClient
 
-from qsift.evaluation.leaderboard import Entry, across_seeds, leaderboard
+from qsift.evaluation.leaderboard import SweepJob, across_seeds, leaderboard
 from qsift.files import PROJECT_ROOT
 
 
@@ -20,10 +20,10 @@ def family(store):
 
 def test_jobs_are_ranked_on_validation_never_on_test():
     entries = [
-        Entry({"layers": layers, "seed": seed}, metrics={"val_average_precision": val, "test_roc_auc": 1 - val})
+        SweepJob({"layers": layers, "seed": seed}, metrics={"val_average_precision": val, "test_roc_auc": 1 - val})
         for layers, seed, val in [("6", "0", 0.1), ("6", "1", 0.9), ("12", "0", 0.6), ("12", "1", 0.8)]
     ]
-    table = leaderboard([Entry({"layers": "24", "seed": "0"}, error="no memory"), *entries])
+    table = leaderboard([SweepJob({"layers": "24", "seed": "0"}, error="no memory"), *entries])
     assert table.index.tolist() == [2, 4, 3, 1, 0]
     seeds = across_seeds(table, ["layers", "seed"])
     assert seeds["layers"].tolist() == ["12", "6"]

@@ -5,7 +5,14 @@ from difflib import get_close_matches
 
 
 class QsiftError(ValueError):
-    """Bad input. The message is one line: the setting or column, the value, the rule and the remedy."""
+    """Bad input. The message is one line: the setting or column, the value, the rule and the remedy.
+
+    ``private`` lists the parts of the message that quote the user's data. The terminal shows them; a run does not.
+    """
+
+    def __init__(self, message: str, private: Iterable[str] = ()) -> None:
+        super().__init__(message)
+        self.private = tuple(private)
 
 
 def did_you_mean(found: str, known: Iterable[str]) -> str:
@@ -19,3 +26,14 @@ def one_line(error: BaseException) -> str:
     """Return any error's message on one line."""
     text = " ".join(str(error).split())
     return text if isinstance(error, QsiftError) else f"{type(error).__name__}: {text[:400]}"
+
+
+def for_the_record(error: BaseException) -> str:
+    """Return what a run may store of an error. Another library's message may quote any value, so it is left out."""
+    if isinstance(error, QsiftError):
+        text = str(error)
+        for part in sorted(filter(None, error.private), key=len, reverse=True):
+            text = text.replace(part, "[value]")
+        return " ".join(text.split())
+    reason = error.strerror if isinstance(error, OSError) else None
+    return f"{type(error).__name__}: {reason or 'the terminal has the message'}"

@@ -1,4 +1,4 @@
-"""Rules for the estimators' arguments. Settings under ``conf/`` are checked by `qsift.config` instead."""
+"""How a setting's rule is written. `qsift.config` states each rule once, for the commands and the estimators."""
 
 import math
 from collections.abc import Callable, Iterable, Mapping
@@ -6,6 +6,9 @@ from numbers import Integral, Real
 from typing import Any, NamedTuple
 
 from qsift.errors import QsiftError, did_you_mean
+
+#: The widest circuit. A classifier holds a matrix of 4^qubits complex numbers: 268 MB at this limit.
+MAX_QUBITS = 12
 
 
 class Rule(NamedTuple):
@@ -36,10 +39,15 @@ def one_of(choices: Iterable[str]) -> Rule:
     return Rule(f"one of {', '.join(names)}", lambda value: isinstance(value, str) and value in names, names)
 
 
+FLAG = Rule("true or false", lambda value: str(value) in ("True", "False") and not isinstance(value, str))
+SHARE = number(below=1)
+
+
 def check(arguments: Mapping[str, Any], rules: Mapping[str, Rule]) -> None:
     """Refuse the first argument that breaks its rule."""
     for name, rule in rules.items():
-        if not rule.holds(value := arguments[name]):
+        value = arguments.get(name)
+        if name in arguments and not rule.holds(value):
             raise QsiftError(
                 f"{name}: {value!r} is not allowed. Give {rule.text}.{did_you_mean(str(value), rule.names)}"
             )

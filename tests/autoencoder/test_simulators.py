@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from qsift import QsiftError
 from qsift.autoencoder.ansatz import ANSATZES, gate_list
-from qsift.autoencoder.backprop import Program, compiled
+from qsift.autoencoder.backprop import CompiledCircuit, compiled
 from qsift.autoencoder.circuit import Gate, GateList
 from qsift.autoencoder.encoding import Encoding
 from qsift.autoencoder.export import to_qibo
@@ -78,7 +78,7 @@ def test_loss_and_gradient_match_qibo(qibo_run, circuit):
     def loss(angles):
         return qibo_run(in_qibo(circuit, angles), states, circuit.trash_qubits)[1].sum()
 
-    value, gradient = Program(circuit, np.float64).loss_and_gradient(angles, states.T)
+    value, gradient = CompiledCircuit(circuit, np.float64).loss_and_gradient(angles, states.T)
     assert value == pytest.approx(loss(angles), abs=1e-12)
     np.testing.assert_allclose(gradient, shifted_gradient(loss, angles), atol=1e-12)
 

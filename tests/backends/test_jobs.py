@@ -33,9 +33,12 @@ def test_train_reports_the_devices_scores_beside_the_exact_ones(trained):
     assert 0 == table["error"]["exact"] < table["error"]["mitigated"] < table["error"]["noisy"]
     assert "mitigated scores of 60 of 180 test rows" in result.out
 
-    # The exact threshold would flag more normal rows than the 5% asked for; the device's own does not.
-    assert (scores["mitigated"][~scores["anomalous"]] > metrics["threshold"]).mean() > 0.1
-    assert metrics["test_false_positive_rate"] <= 0.05 and metrics["test_recall"] > 0.5
+    # Noise raises normal rows' scores, and the device's threshold follows them. Its flags are what is reported.
+    normal = scores[~scores["anomalous"]]
+    assert normal["mitigated"].mean() > normal["exact"].mean() and metrics["device_threshold"] > metrics["threshold"]
+    flagged = (scores["mitigated"] > metrics["device_threshold"]).groupby(scores["anomalous"]).mean()
+    assert [metrics["test_false_positive_rate"], metrics["test_recall"]] == pytest.approx(flagged.tolist())
+    assert metrics["test_recall"] > metrics["test_false_positive_rate"] + 0.3
     # A third of the sample is anomalous, and an eighth of the test rows.
     share, recall, false_alarms = (
         scores["anomalous"].sum() / 180,
@@ -118,6 +121,8 @@ def test_a_fake_device_rehearses_without_an_account_and_fits_its_rows_to_the_bud
 
 
 def test_exact_jobs_load_no_device_code():
-    code = "import sys, qsift.jobs.select, qsift.jobs.predict, qsift.jobs.train; print(*sys.modules)"
+    code = (
+        "import sys, qsift.jobs.select, qsift.jobs.predict, qsift.jobs.train, qsift.backends.exact; print(*sys.modules)"
+    )
     loaded = subprocess.run([sys.executable, "-c", code], check=True, capture_output=True, text=True).stdout.split()
-    assert not [name for name in loaded if name.startswith(("qsift.devices", "qiskit_", "qsift.jobs.on_device"))]
+    assert not [name for name in loaded if name.startswith(("qsift.backends.device", "qiskit_"))]

@@ -12,10 +12,9 @@ from qsift import QuantumFeatureSelector
 from qsift.backends.aer.simulator import Simulator
 from qsift.backends.chips import fake_chip
 from qsift.backends.kernel import IdealKernel, MeasuredEvaluator, NoisyKernel, overlap_circuit, repair, sampled
-from qsift.backends.programs import program_of
 from qsift.backends.readings import readout_inverses
 from qsift.errors import QsiftError
-from qsift.kernels.maps.feature_maps import build_map
+from qsift.kernels.maps.build import build_map
 from qsift.selection.kpis import Criteria
 from qsift.selection.problem import Fold, Problem
 
@@ -118,7 +117,7 @@ def test_a_noisy_search_finds_the_signal_whatever_the_workers(manila):
 
 def test_ideal_shots_are_seeded_unbiased_and_independent(autoencoder, classifier):
     scorer, rows = autoencoder
-    program, exact = program_of(scorer, 1), scorer.scores(rows[:1])[0]
+    program, exact = scorer.device_program(1), scorer.scores(rows[:1])[0]
     inputs = np.repeat(program.inputs(rows[:1]), 300, axis=0)
     first, again, other = (
         Simulator(None, 100, 2, True, seed).read(program, inputs).scores["noisy"] for seed in (0, 0, 1)
@@ -127,14 +126,14 @@ def test_ideal_shots_are_seeded_unbiased_and_independent(autoencoder, classifier
     assert first.std() == pytest.approx(np.sqrt(exact * (1 - exact) / 100), rel=0.15)
     assert first.mean() == pytest.approx(exact, abs=0.01)
     scorer, rows = classifier(3)
-    program = program_of(scorer, 27)
+    program = scorer.device_program(27)
     scores = Simulator(None, 10**9, 2, True, 0).read(program, program.inputs(rows[:9])).scores["noisy"]
     assert scores == pytest.approx(scorer.scores(rows[:9]), abs=1e-3)
 
 
 def test_noisy_scores_equal_aers_and_mitigation_removes_the_readout_error(autoencoder, manila):
     scorer, rows = autoencoder
-    program, patch = program_of(scorer, 1), manila.patch(3)
+    program, patch = scorer.device_program(1), manila.patch(3)
     readings = Simulator(manila, 10**9, 2, True, 0).read(program, program.inputs(rows[:5]))
     trash = readings.circuit.layout.final_index_layout()[2]
     saving = readings.circuit.copy()

@@ -6,11 +6,10 @@ from qiskit.quantum_info import Statevector
 from qiskit_aer import AerSimulator
 
 from qsift.backends.chips import fake_chip, gate_counts
-from qsift.backends.preparation import preparation_angles, preparation_circuit
-from qsift.backends.programs import program_of
+from qsift.backends.report import sample_rows
 from qsift.backends.threshold import boundary_inputs, device_threshold
+from qsift.circuits.preparation import preparation_angles, preparation_circuit
 from qsift.errors import QsiftError
-from qsift.evaluation.device_report import sample_rows
 
 
 def expectations(program, inputs):
@@ -37,7 +36,7 @@ def test_programs_compute_the_exact_scores(autoencoder, classifier):
         classifier(3),
         classifier(2, feature_map="pauli", paulis=["Y", "XZ"]),
     ):
-        program = program_of(scorer, 27)
+        program = scorer.device_program(27)
         inputs = program.inputs(rows[:6])
         assert program.observable.whole
         assert expectations(program, inputs) == pytest.approx(scorer.scores(rows[:6]), abs=1e-6)
@@ -48,7 +47,7 @@ def test_a_truncated_classifier_nears_the_exact_one_with_more_bases(classifier):
     scorer, rows = classifier(5)
     errors = []
     for bases in (3, 27, 242):
-        program = program_of(scorer, bases)
+        program = scorer.device_program(bases)
         assert len(program.observable.bases) <= bases and not program.observable.whole
         errors.append(np.std(expectations(program, program.inputs(rows[:12])) - scorer.scores(rows[:12])))
     assert errors == sorted(errors, reverse=True)
@@ -56,14 +55,14 @@ def test_a_truncated_classifier_nears_the_exact_one_with_more_bases(classifier):
 
 
 def test_a_digest_tells_models_apart_but_not_two_builds_of_one(classifier):
-    first, again, other = (program_of(classifier(2, C=C)[0], 9).digest() for C in (1, 1, 2))
+    first, again, other = (classifier(2, C=C)[0].device_program(9).digest() for C in (1, 1, 2))
     assert first == again != other
 
 
 @pytest.mark.parametrize("side", ["both", "below", "above"])
 def test_boundary_rows_score_the_threshold(autoencoder, classifier, side):
     for scorer, rows in (autoencoder, classifier(3)):
-        program, scores = program_of(scorer, 27), scorer.scores(rows)
+        program, scores = scorer.device_program(27), scorer.scores(rows)
         threshold = np.median(scores)
         kept = {"both": scores == scores, "below": scores < threshold, "above": scores > threshold}[side]
         boundary = boundary_inputs(program, program.inputs(rows[kept]), threshold, 4, 0)
@@ -73,9 +72,9 @@ def test_boundary_rows_score_the_threshold(autoencoder, classifier, side):
 
 def test_the_threshold_rises_for_noise_but_not_for_a_normal_row_that_the_exact_model_flags_too():
     boundary, normal = np.array([0.4, 0.6]), np.array([0.1, 0.2, 0.3, 2.8])
-    assert device_threshold(boundary, normal, alarms=1) == 0.5
-    assert device_threshold(boundary, normal + 0.5, alarms=1) == 0.8
-    assert device_threshold(boundary, normal, alarms=4) == 0.5
+    assert device_threshold(boundary, normal, exact_flags=1) == 0.5
+    assert device_threshold(boundary, normal + 0.5, exact_flags=1) == 0.8
+    assert device_threshold(boundary, normal, exact_flags=4) == 0.5
 
 
 @given(st.lists(st.booleans(), min_size=1, max_size=60), st.integers(1, 70), st.integers(0, 99))
@@ -122,7 +121,7 @@ def test_unusable_devices_are_refused_with_a_remedy(manila):
 
 def test_a_programs_states_are_those_of_its_circuit_on_aer(autoencoder, classifier):
     for scorer, rows in (autoencoder, classifier(3), classifier(3, feature_map="pauli")):
-        program = program_of(scorer, 27)
+        program = scorer.device_program(27)
         inputs = program.inputs(rows[:8]).reshape(2, 4, -1).mean(axis=0)
         saving = program.circuit.copy()
         saving.save_statevector()

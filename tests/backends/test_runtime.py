@@ -11,9 +11,8 @@ from qsift.backends.ibm import cost
 from qsift.backends.ibm.ledger import Ledger
 from qsift.backends.ibm.search import fit_cost, measured_kernel
 from qsift.backends.kernel import NoisyKernel, overlap_circuit
-from qsift.backends.programs import program_of
 from qsift.errors import QsiftError
-from qsift.kernels.maps.feature_maps import build_map
+from qsift.kernels.maps.build import build_map
 
 MAP = build_map("zz", 2, 1, "full", ())
 ANGLES = np.pi + np.random.default_rng(0).uniform(-0.7, 0.7, (3, 2))
@@ -35,7 +34,7 @@ def three_jobs(monkeypatch):
 
 def test_the_estimator_gives_what_the_simulation_does(attempt, ibm, autoencoder, classifier, manila):
     for (scorer, rows), tolerance in ((autoencoder, 0.04), (classifier(2), 0.15)):
-        program = program_of(scorer, 3)
+        program = scorer.device_program(3)
         inputs = program.inputs(rows[:3])
         with attempt(shots=4096) as device:
             scores = device.read(program, inputs, compare=True, remedy="").scores
@@ -67,7 +66,7 @@ def test_the_estimate_is_what_runtime_would_send_to_a_large_device(attempt, ibm,
 
     monkeypatch.setattr(Executor, "run", capture)
     scorer, rows = classifier(3)
-    program = program_of(scorer, 2)
+    program = scorer.device_program(2)
     with attempt(shots=200, **options) as device:
         with suppress(QsiftError):
             device.read(program, program.inputs(rows[:5]), compare=False, remedy="")

@@ -107,6 +107,7 @@ def test_an_unconverged_fit_gives_no_model(data, monkeypatch):
         {"C": 0},
         {"C": np.nan},
         {"reps": 1.5},
+        {"entanglement": "ring"},
         {"bandwidth": -1},
         {"class_weight": "even"},
         {"class_weight": {"fine": 0}},

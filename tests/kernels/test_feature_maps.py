@@ -9,8 +9,9 @@ from qiskit.quantum_info import Statevector
 from qiskit_machine_learning.kernels import FidelityStatevectorKernel
 
 from qsift.errors import QsiftError
-from qsift.kernels.export import to_qiskit
-from qsift.kernels.maps.feature_maps import build_map, map_from_state
+from qsift.kernels.maps.build import build_map
+from qsift.kernels.maps.conversion import to_qiskit
+from qsift.kernels.maps.feature_maps import map_from_state
 from qsift.kernels.observable import fidelities
 
 
@@ -76,7 +77,6 @@ def test_a_function_can_be_named():
     [
         (("zx", 3, 2, "full", ()), '"zx" is unknown'),
         (("zz", 13, 2, "full", ()), "limit is 12"),
-        (("zz", 3, 2, "ring", ()), "entanglement"),
         (("pauli", 3, 2, "full", ["Q"]), "Pauli strings"),
         (("pauli", 1, 2, "full", ["ZZ"]), "fits on 1"),
         ((QuantumCircuit, 3, 2, "full", ()), "3 free parameters"),

@@ -8,8 +8,8 @@ from qiskit.quantum_info import Statevector
 from sklearn.svm import SVC
 
 from qsift import QsiftError, QuantumFeatureSelector, QuantumKernelSVC
-from qsift.kernels.export import to_qiskit
-from qsift.kernels.maps.feature_maps import build_map
+from qsift.kernels.maps.build import build_map
+from qsift.kernels.maps.conversion import to_qiskit
 from qsift.kernels.maps.gates import BASIS, GateMap
 from qsift.kernels.observable import fidelities
 from qsift.kernels.solvers.compiled import keep_machine_code

@@ -8,7 +8,7 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from sklearn.svm import SVC
 
-from qsift.kernels.maps.feature_maps import build_map
+from qsift.kernels.maps.build import build_map
 from qsift.kernels.observable import expectations, fidelities
 from qsift.kernels.solvers import solver
 from qsift.kernels.solvers.compiled import keep_machine_code
@@ -138,7 +138,7 @@ def test_ten_thousand_rows_need_no_gram_matrix():
     assert peak < 40e6  # A float32 Gram matrix would take 400 MB.
 
 
-@pytest.mark.parametrize(("module", "also"), [("sets", ["platformdirs"]), ("scorer", ["numba", "scipy"])])
+@pytest.mark.parametrize(("module", "also"), [("solvers.sets", ["platformdirs"]), ("scorer", ["numba", "scipy"])])
 def test_imports_stay_light(module, also):
     heavy = {"sklearn", "qiskit", "pandas", "tensorflow", *also}
     code = f"import sys, qsift.kernels.{module}; print(sorted(sys.modules.keys() & {heavy}))"

@@ -6,8 +6,8 @@ from sklearn.metrics import roc_auc_score
 from sklearn.svm import SVC, OneClassSVM
 
 from qsift.evaluation import selection_plots
-from qsift.evaluation.rbf import gaussian_sums, log_gaussian_sums
-from qsift.evaluation.selection_baselines import baseline_scores
+from qsift.evaluation.autoencoder_baselines import _log_kernel_sums
+from qsift.evaluation.selection_baselines import _decision_values, baseline_scores
 
 
 @pytest.fixture(scope="module")
@@ -33,12 +33,11 @@ def test_every_baseline_learns_the_signal_and_none_learns_from_test_rows(compare
         np.testing.assert_allclose(baseline.scores[:10], baselines[name].scores[:10], atol=1e-7, err_msg=name)
 
 
-def test_gaussian_sums_are_libsvms_decision_values(planted):
+def test_the_rbf_baselines_score_as_libsvm_does(planted):
     X, y = planted[0].to_numpy(), planted[1]
     two, one = SVC(gamma=0.3).fit(X[:400], y[:400]), OneClassSVM(gamma=0.3).fit(X[:400])
-    sums = gaussian_sums(X, two.support_vectors_, two.dual_coef_[0], 0.3)
-    np.testing.assert_allclose(sums + two.intercept_, two.decision_function(X), atol=1e-10)
-    logs = log_gaussian_sums(np.vstack([X, X[0] + 100, X[0] + 101]), one.support_vectors_, one.dual_coef_[0], 0.3)
+    np.testing.assert_allclose(_decision_values(two, X), two.decision_function(X), atol=1e-8)
+    logs = _log_kernel_sums(np.vstack([X, X[0] + 100, X[0] + 101]), one.support_vectors_, one.dual_coef_[0], 0.3)
     np.testing.assert_allclose(logs[:-2], np.log(one.score_samples(X)), atol=1e-9)
     assert -np.inf < logs[-1] < logs[-2]
 

@@ -11,7 +11,7 @@ import pytest
 
 from qsift.selection import journal
 from qsift.selection.events import Progress
-from qsift.selection.journal import Journal, Ledger
+from qsift.selection.journal import Journal, KpiRecords
 
 KILLED = """
 import os, pickle, signal, sys
@@ -94,7 +94,7 @@ def test_an_interrupted_search_keeps_its_work(select, tmp_path):
 
 def test_a_ledger_lists_its_gaps_across_chunks(monkeypatch):
     monkeypatch.setattr(journal, "_CHUNK", 4)
-    ledger = Ledger(11)
+    ledger = KpiRecords(11)
     ledger.write(3, np.zeros((2, 8)))
     ledger.write(9, np.full((1, 8), np.nan))
     assert [list(run) for run in ledger.missing(2)] == [[0, 1], [2], [5, 6], [7], [8], [10]]
@@ -103,10 +103,10 @@ def test_a_ledger_lists_its_gaps_across_chunks(monkeypatch):
 
 def test_only_the_least_recently_used_journals_are_dropped(tmp_path, monkeypatch):
     monkeypatch.setattr(journal, "_KEPT_FILES", 2)
-    paths = [Journal(tmp_path, key).ledger(1, "").path for key in "abc"]
+    paths = [Journal(tmp_path, key).records(1, "").path for key in "abc"]
     (notes := tmp_path / "notes.txt").touch()
     for moment, path in enumerate([notes, *paths]):
         os.utime(path, (moment, moment))
-    Journal(tmp_path, "a").ledger(1, "")
+    Journal(tmp_path, "a").records(1, "")
     Journal(tmp_path, "a").prune()
     assert set(tmp_path.iterdir()) == {notes, paths[0], paths[2]}

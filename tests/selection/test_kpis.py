@@ -4,7 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn import metrics
 
-from qsift.selection.kpis import KPIS, Criteria
+from qsift.config.selection import KPIS
+from qsift.selection.kpis import Criteria
 
 values = st.lists(st.integers(-4, 4).map(float) | st.floats(-4, 4, width=16), min_size=1, max_size=30).map(np.array)
 

@@ -9,13 +9,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from qsift import QsiftError, QuantumFeatureSelector
+from qsift.config.selection import KPIS
 from qsift.kernels.observable import fidelities
 from qsift.kernels.solvers import solver
 from qsift.selection import tuning
 from qsift.selection.candidates import Combinations
 from qsift.selection.evaluators import CompiledEvaluator, EvaluatorFactory, KernelEvaluator, simulator
 from qsift.selection.events import Plan, Progress, Step
-from qsift.selection.kpis import KPIS
 
 
 def scripted(merit):
@@ -101,7 +101,7 @@ def test_only_constant_features_are_refused(select):
 def test_oversized_searches_are_refused_at_once(select):
     with pytest.raises(QsiftError, match="limit is 200,000,000"):
         select(np.random.default_rng(0).random((600, 400)), start_size=4)
-    with pytest.raises(QsiftError, match="limit is 12"):
+    with pytest.raises(QsiftError, match="from 1 to 12"):
         select(np.random.default_rng(0).random((600, 20)), max_features=13)
 
 
@@ -205,4 +205,4 @@ def test_tuning_on_shared_kernels_is_tuning_cell_by_cell(select, monkeypatch):
     for evaluator in (simulator(), apart):
         select(evaluator=evaluator, bandwidth="auto", C="auto", folds=3, max_features=3)
     assert found[0].shape == (5, 4) and len(np.unique(found[0])) == 20
-    np.testing.assert_allclose(*found, atol=1e-12)
+    np.testing.assert_allclose(found[:2], found[2:], atol=1e-12)

@@ -1,5 +1,3 @@
-import typing
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,18 +5,18 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from omegaconf import OmegaConf
 from sklearn.metrics import roc_auc_score
+from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import Pipeline
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from qsift import QsiftError, QuantumFeatureSelector, QuantumKernelSVC
-from qsift.config.selection import FeatureMapConfig, SelectionConfig, estimator_arguments
+from qsift.config.selection import KPIS, FeatureMapConfig, SelectionConfig, estimator_arguments
 from qsift.files import PROJECT_ROOT
-from qsift.selection.evaluators import CompiledEvaluator, EvaluatorFactory
+from qsift.selection.evaluators import CompiledEvaluator, EvaluatorFactory, KernelEvaluator, simulator
+from qsift.selection.families import BANDWIDTHS, PENALTIES
 from qsift.selection.folds import places
-from qsift.selection.kpis import KPIS
 from qsift.selection.sampling import draw
-from qsift.selection.tuning import BANDWIDTHS, PENALTIES
 
 
 @parametrize_with_checks([QuantumFeatureSelector(max_features=3, start_size=1, n_jobs=1)])
@@ -42,7 +40,6 @@ def test_the_yaml_defaults_are_the_estimators(circuit):
     sections = FeatureMapConfig(**read(f"circuit/{circuit}")), SelectionConfig(**read("selection/default"))
     defaults = QuantumFeatureSelector(feature_map=circuit, drop_identifiers=False).get_params()
     assert QuantumFeatureSelector(**estimator_arguments(*sections)).get_params() == defaults
-    assert typing.get_args(SelectionConfig.model_fields["kpi"].annotation) == KPIS
 
 
 @pytest.mark.parametrize("kpi", KPIS)
@@ -109,7 +106,7 @@ def test_an_excluded_column_has_no_influence(select):
 def problem_of(select, *data, **arguments):
     seen = []
     select(*data, evaluator=EvaluatorFactory("spy", lambda p: seen.append(p) or CompiledEvaluator(p)), **arguments)
-    return seen[-1]
+    return seen[0]
 
 
 @settings(max_examples=8)
@@ -178,6 +175,30 @@ def test_tuning_follows_a_clear_gain_and_ignores_a_lucky_one(select, gain, expec
 
     selector = select(evaluator=EvaluatorFactory("peaked", build), bandwidth="auto", C="auto")
     assert (selector.bandwidth_, selector.C_) == expected
+
+
+def test_naming_the_default_evaluator_changes_nothing(select):
+    automatic = {"folds": "auto", "bandwidth": "auto", "C": "auto", "max_features": 3}
+    implied, named = select(**automatic), select(**automatic, evaluator=simulator())
+    pd.testing.assert_frame_equal(implied.candidates_, named.candidates_, check_exact=True)
+    np.testing.assert_array_equal(implied.validation_scores_, named.validation_scores_)
+
+
+def test_the_kernel_that_is_searched_with_is_the_winners(select):
+    """The label turns too fast in one column for the ZZ map, but not for a narrow Gaussian."""
+    X = np.random.default_rng(0).random((900, 3))
+    y = np.sin(30 * X[:, 1]) > 0
+
+    def narrow(train, validation):
+        return rbf_kernel(train, gamma=500), rbf_kernel(validation, train, gamma=500)
+
+    own = EvaluatorFactory("narrow", lambda problem: KernelEvaluator(problem, narrow))
+    selector = select(X[:600], y[:600], evaluator=own, start_size=1, max_features=1, C="auto")
+    assert selector.selected_.tolist() == [1]
+    assert roc_auc_score(y[600:], selector.score_rows(X[600:])) > 0.95
+    frame = pd.DataFrame(X[:, [1]], columns=["x"])
+    rival = selector.rival_scores(frame[:400], y[:400], frame[400:600], y[400:600], frame[600:], None)
+    assert roc_auc_score(y[600:], rival) > 0.95
 
 
 @pytest.mark.parametrize(("rows", "positives", "folds"), [(400, 100, 4), (400, 3, 1), (5000, 2400, 1)])

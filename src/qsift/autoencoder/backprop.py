@@ -28,7 +28,7 @@ _BETA_1, _BETA_2, _EPSILON = 0.9, 0.999, 1e-7  # Keras' Adam, which the tutorial
 _SINES = np.array(list(product((0, 1), repeat=SLOTS)), np.int32)
 
 
-class Program:
+class CompiledCircuit:
     """One circuit, compiled. A batch shape compiles on its first use and is then kept."""
 
     def __init__(self, circuit: GateList, dtype: type[np.floating] = np.float32) -> None:
@@ -148,9 +148,9 @@ class Program:
 
 
 @lru_cache(maxsize=16)
-def compiled(circuit: GateList) -> Program:
+def compiled(circuit: GateList) -> CompiledCircuit:
     """Return the circuit's program, so that a second fit compiles nothing."""
-    return Program(circuit)
+    return CompiledCircuit(circuit)
 
 
 def _quaternion_table(axes: np.ndarray) -> np.ndarray:

@@ -14,8 +14,8 @@ from typing import NamedTuple
 import numpy as np
 
 from qsift.errors import QsiftError
+from qsift.rules import MAX_QUBITS
 
-MAX_QUBITS = 12
 ROTATIONS = ("rx", "ry", "rz")
 ENTANGLERS = ("cx", "cz")
 #: Rotations of one qubit that a block fuses.

@@ -14,7 +14,6 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from threadpoolctl import threadpool_limits
 
 from qsift.autoencoder import export
-from qsift.autoencoder.arguments import RULES
 from qsift.autoencoder.circuit import GateList
 from qsift.autoencoder.encoding import Encoding
 from qsift.autoencoder.fitting import aim_alarm, default_trash_qubits, fit_encoding
@@ -23,6 +22,7 @@ from qsift.autoencoder.optimizers import Descent, Lbfgs
 from qsift.autoencoder.scorer import AutoencoderScorer
 from qsift.autoencoder.threshold import threshold_at
 from qsift.autoencoder.training import Epoch, Training
+from qsift.config.autoencoder import RULES
 from qsift.data.names import unique_names
 from qsift.data.tables.encode import TableEncoder, fit_encoder
 from qsift.data.tables.screening import identifier_reason

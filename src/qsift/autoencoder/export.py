@@ -5,18 +5,22 @@ significant bit of an amplitude's index. Qiskit counts from the least significan
 qubit j becomes qubit n - 1 - j. All three then have the same matrix and take ``scorer.states(X)`` as it is.
 """
 
+from __future__ import annotations
+
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from qsift.autoencoder.circuit import ROTATIONS
-from qsift.autoencoder.scorer import AutoencoderScorer
 
 if TYPE_CHECKING:
     from qibo import Circuit
     from qiskit import QuantumCircuit
     from qiskit.quantum_info import SparsePauliOp
+
+    from qsift.autoencoder.scorer import AutoencoderScorer
+    from qsift.circuits.programs import DeviceProgram
 
 
 def bound_gates(scorer: AutoencoderScorer) -> Iterator[tuple[str, tuple[int, ...], list[float]]]:
@@ -26,7 +30,7 @@ def bound_gates(scorer: AutoencoderScorer) -> Iterator[tuple[str, tuple[int, ...
         yield name, qubits, [next(angles)] if name in ROTATIONS else []
 
 
-def to_qibo(scorer: AutoencoderScorer) -> "Circuit":
+def to_qibo(scorer: AutoencoderScorer) -> Circuit:
     """Return the encoder with its trained angles. Its first qubits are the trash."""
     from qibo import Circuit, gates
 
@@ -36,7 +40,7 @@ def to_qibo(scorer: AutoencoderScorer) -> "Circuit":
     return circuit
 
 
-def to_qiskit(scorer: AutoencoderScorer) -> "QuantumCircuit":
+def to_qiskit(scorer: AutoencoderScorer) -> QuantumCircuit:
     """Return the encoder with its trained angles. Its last qubits are the trash."""
     from qiskit import QuantumCircuit
 
@@ -51,7 +55,7 @@ def qiskit_trash_qubits(scorer: AutoencoderScorer) -> list[int]:
     return list(range(scorer.n_qubits - scorer.trash_qubits, scorer.n_qubits))
 
 
-def qiskit_observable(scorer: AutoencoderScorer) -> "SparsePauliOp":
+def qiskit_observable(scorer: AutoencoderScorer) -> SparsePauliOp:
     """Return the sum over trash qubits of (1 + Z) / 2, whose expectation after ``to_qiskit`` is the score."""
     from qiskit.quantum_info import SparsePauliOp
 
@@ -85,3 +89,27 @@ def reconstruct(scorer: AutoencoderScorer, X: np.ndarray) -> np.ndarray:
     decoded = scorer.filtered(scorer.states(X), scorer.circuit.trash_observable == 0)
     lengths = np.linalg.norm(encoding.mix(encoding.values(np.asarray(X))), axis=1, keepdims=True)
     return encoding.decode(decoded.real[:, : encoding.width] * lengths)
+
+
+def device_program(scorer: AutoencoderScorer) -> DeviceProgram:
+    """Return state preparation and the encoder as one circuit, and the score as its observable."""
+    from qsift.circuits.preparation import preparation_angles, preparation_circuit
+    from qsift.circuits.programs import DeviceProgram, Observable
+
+    n, encoder = scorer.n_qubits, to_qiskit(scorer)
+    trash = qiskit_trash_qubits(scorer)
+    weights = np.zeros((1, 2**n))
+    weights[0, 2 ** np.array(trash)] = 0.5
+    matrix = scorer.score_matrix(2**n)
+
+    def final(states: np.ndarray) -> np.ndarray:
+        return states @ scorer.unitary / np.linalg.norm(states, axis=1, keepdims=True)
+
+    def exact(states: np.ndarray) -> np.ndarray:
+        return np.einsum("ij,ij->i", states @ matrix, states) / np.einsum("ij,ij->i", states, states)
+
+    circuit = preparation_circuit(n).compose(encoder)
+    observable = Observable(np.full((1, n), 3), weights, len(trash) / 2)
+    return DeviceProgram(
+        circuit, observable, scorer.states, preparation_angles, final, exact, np.linalg.eigh(matrix)[1].T
+    )

@@ -5,11 +5,11 @@ from math import isqrt
 
 import numpy as np
 
-from qsift.autoencoder.circuit import MAX_QUBITS, GateList
+from qsift.autoencoder.circuit import GateList
 from qsift.autoencoder.encoding import Encoding, ImageEncoding, TableEncoding
 from qsift.errors import QsiftError
+from qsift.rules import MAX_QUBITS
 
-ENCODINGS = ("auto", "image", "table", "amplitude")
 #: Values that the statistics are taken from, so that their cost does not grow with the rows.
 _SAMPLE = 2**19
 
@@ -27,7 +27,7 @@ def fit_encoding(
     ``columns`` is the images' width, where the rows are known to be images.
     """
     count, n_features = rows.shape
-    _check_width(n_features, n_features + 2 * (kind == "table"))
+    qubits_needed(n_features, kind)
     if kind == "amplitude":
         return Encoding(n_features)
     size = max(2000, _SAMPLE // n_features)
@@ -36,7 +36,7 @@ def fit_encoding(
     if kind == "image" or columns:
         side = isqrt(n_features)
         return _fit_image(sample, columns or (side if side**2 == n_features else n_features))
-    _check_width(n_features, n_features + 2)
+    qubits_needed(n_features, "table")
     return _fit_table(rows, sample, trash_qubits)
 
 
@@ -52,12 +52,15 @@ def aim_alarm(encoding: Encoding, circuit: GateList, angles: np.ndarray) -> Enco
     return replace(encoding, alarm=encoding.reference * state[0, used])
 
 
-def _check_width(n_features: int, width: int) -> None:
+def qubits_needed(n_features: int, kind: str) -> int:
+    """Return the qubits that this kind of encoding takes, or raise if they are too many."""
+    width = n_features + 2 if kind == "table" else n_features
     if width > 2**MAX_QUBITS:
         raise QsiftError(
             f"data: {n_features:,} features need more than the limit of {MAX_QUBITS} qubits, which hold "
             f"{2**MAX_QUBITS - width + n_features:,}. Drop columns, or resize the images."
         )
+    return Encoding(width).n_qubits
 
 
 def _grid_columns(sample: np.ndarray) -> int | None:

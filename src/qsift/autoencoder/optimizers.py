@@ -11,7 +11,7 @@ import numpy as np
 from scipy.optimize import minimize
 
 if TYPE_CHECKING:
-    from qsift.autoencoder.backprop import Program
+    from qsift.autoencoder.backprop import CompiledCircuit
 
 #: Told an epoch's angles; answers whether to go on.
 Report = Callable[[np.ndarray], bool]
@@ -26,7 +26,7 @@ class Lbfgs:
     iterations: int
     pool: Executor
 
-    def run(self, program: "Program", angles: np.ndarray, rng: np.random.Generator, report: Report) -> None:
+    def run(self, program: "CompiledCircuit", angles: np.ndarray, rng: np.random.Generator, report: Report) -> None:
         size = self.principal.shape[1]
         # All of them up to 7 qubits. Beyond, the leading ones: a few hundred angles cannot place more.
         states = np.zeros((size, min(size, max(16, 2**14 // size))), program.dtype)
@@ -80,7 +80,7 @@ class Descent:
         factor = self.decay[epoch * len(self.decay) // self.epochs] if self.schedule == "piecewise" else 1.0
         return np.full(steps, self.lr * factor)
 
-    def run(self, program: "Program", angles: np.ndarray, rng: np.random.Generator, report: Report) -> None:
+    def run(self, program: "CompiledCircuit", angles: np.ndarray, rng: np.random.Generator, report: Report) -> None:
         rows, batch = len(self.states), min(self.batch_size, len(self.states))
         steps = -(-rows // batch)
         # Batches go to the program in groups of a fixed shape, so the number of rows compiles nothing anew.

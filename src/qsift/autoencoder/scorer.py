@@ -6,13 +6,18 @@ The score of a row with amplitudes a is <a| U^dagger H U |a>: the mean number of
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
+from qsift.autoencoder import export
 from qsift.autoencoder.circuit import Gate, GateList
 from qsift.autoencoder.encoding import Encoding, encoding_from_state
+from qsift.circuits.forms import Circuits
 from qsift.errors import QsiftError
+
+if TYPE_CHECKING:
+    from qsift.circuits.programs import DeviceProgram
 
 #: Fewer rows than this, such as a served request's, never wait for a wide circuit's matrix to be built.
 _BATCH = 64
@@ -87,6 +92,14 @@ class AutoencoderScorer:
         """Return Re(U^dagger H U) on the first ``width`` amplitudes."""
         parts = (self.unitary[:width] * np.sqrt(self.circuit.trash_observable)).view(float)
         return parts @ parts.T
+
+    def circuits(self) -> Circuits:
+        """Return the encoder with its trained angles."""
+        return Circuits(export.to_qibo(self), export.to_qiskit(self), export.to_qasm(self))
+
+    def device_program(self, max_bases: int) -> "DeviceProgram":
+        """Return what a device runs. One basis is enough."""
+        return export.device_program(self)
 
     def to_state(self) -> dict[str, Any]:
         """Return everything that scoring needs, as JSON values and numeric arrays."""

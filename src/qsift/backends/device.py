@@ -1,24 +1,30 @@
-"""What the jobs ask of a device."""
+"""What simulated and real devices have in common."""
 
-from abc import ABC, abstractmethod
-from typing import TYPE_CHECKING, Any
+from abc import abstractmethod
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from qsift.backends.chips import Chip
-from qsift.backends.programs import MAX_DENSE_QUBITS, Program
+from qsift.backends.chips import Chip, gate_counts
+from qsift.backends.interface import Backend, EncodedRows, FileScores, SearchLimits
+from qsift.backends.predictions import device_predictions
 from qsift.backends.readings import Readings
+from qsift.backends.report import report_device
+from qsift.circuits.programs import MAX_DENSE_QUBITS, DeviceProgram
 from qsift.config.backend import AerConfig, IbmConfig
 from qsift.errors import QsiftError
-from qsift.jobs.protocol import Monitor
-from qsift.selection.events import Plan
+from qsift.evaluation.outcome import Outcome
+from qsift.evaluation.report import Comparison
+from qsift.models.model import Model
+from qsift.models.parts import RunsOnDevices
+from qsift.monitor import Monitor
+from qsift.selection.evaluators import EvaluatorFactory
 
-if TYPE_CHECKING:
-    from qsift.selection.estimator import QuantumFeatureSelector
 
-
-class Device(ABC):
+class Device(Backend):
     """A run sends its test rows, half as many normal validation rows, and some rows on the decision boundary."""
 
     config: AerConfig | IbmConfig
@@ -29,57 +35,67 @@ class Device(ABC):
     name: str
 
     @abstractmethod
-    def check(self, qubits: int, bases: int, test_rows: int) -> None:
-        """Raise, before any local work, if a run of this size is sure not to fit."""
-
-    @abstractmethod
-    def test_rows(self, program: Program, available: int) -> int:
+    def test_rows(self, program: DeviceProgram, available: int) -> int:
         """Return how many test rows a run scores."""
 
     @abstractmethod
-    def read(self, program: Program, inputs: np.ndarray, *, compare: bool) -> Readings:
+    def read(self, program: DeviceProgram, inputs: np.ndarray, *, compare: bool) -> Readings:
         """Score inputs. To ``compare``, the scores without mitigation are wanted too, even at a price."""
 
     @abstractmethod
-    def _searching(self) -> dict[str, Any]:
-        """Return the selector's arguments that put its search on the device."""
-
-    def fit_search(self, arguments: dict[str, Any], features: int, test_rows: int) -> dict[str, Any]:
-        """Return the selector's arguments, cut to what the device can do, and say what was cut."""
-        wanted = min(arguments["max_features"], features)
-        qubits = min(wanted, MAX_DENSE_QUBITS)
-        qubits = self.chip.largest_patch(qubits) if self.chip else qubits
-        if qubits < wanted:
-            if qubits < max(1, len(arguments["include"])):
-                raise QsiftError(
-                    f"selection.include: {self.name} takes {qubits} features at most. Include fewer, or name a "
-                    "larger backend.device."
-                )
-            self.monitor.say(f"{self.name} takes {qubits} features at most, so the search stops there.")
-            arguments = arguments | {"max_features": qubits}
-        self.check(qubits, min(self.config.bases, 3**qubits), test_rows)
-        if self.config.search == "exact":
-            return arguments
-        rows = {
-            key: min(arguments[key], getattr(self.config, f"search_{key}")) for key in ("train_rows", "validation_rows")
-        }
-        self.monitor.say(
-            "Searching on {name}, with up to {train_rows:,} training and {validation_rows:,} validation rows "
-            "for each candidate.".format(name=self.name, **rows)
-        )
-        # The winner is refitted on as many rows as it would have been without the caps.
-        refit = max(arguments["refit_rows"], arguments["train_rows"])
-        return arguments | rows | {"refit_rows": refit} | self._searching()
-
-    def approve(self, plan: Plan, selector: "QuantumFeatureSelector") -> None:  # noqa: B027
-        """Raise if the planned search costs too much."""
-
-    def rest(self) -> None:  # noqa: B027
-        """Let go of the device during local work."""
+    def evaluator(self) -> EvaluatorFactory:
+        """Return what measures a search's kernels on the device."""
 
     def jobs(self) -> pd.DataFrame:
         """Return a row for each job that was paid for."""
         return pd.DataFrame()
 
-    def forget(self) -> None:  # noqa: B027
-        """Drop the record of paid jobs once their results are safe, so that a repeat is a new experiment."""
+    def describe(self, program: DeviceProgram, readings: Readings) -> str:
+        """Say what ran where."""
+        line = self.name
+        if self.chip:
+            line += f", calibrated {self.chip.calibrated[:10]}, qubits {', '.join(map(str, readings.qubits))}"
+        line += "\ndepth {depth:,}, {two_qubit_gates:,} two-qubit gates; ".format(**gate_counts(readings.circuit))
+        line += f"{self.config.shots:,} shots"
+        if (bases := len(program.observable.bases)) > 1 or not program.observable.whole:
+            line += f" in {bases} bases"
+        if not program.observable.whole:
+            line += f" of {3**program.circuit.num_qubits:,} (backend.bases)"
+        return f"{line}\n{readings.warning}" if readings.warning else line
+
+    def program(self, model: Model) -> DeviceProgram:
+        if not isinstance(model.scorer, RunsOnDevices):
+            raise QsiftError("backend: this model has no circuit that a device can run. Use backend=exact.")
+        return model.scorer.device_program(self.config.bases)
+
+    def report_test(self, outcome: Outcome, comparison: Comparison, encoded: EncodedRows, folder: Path) -> None:
+        report_device(self, outcome, comparison, encoded, folder)
+
+    def score_file(self, model: Model, chunks: Iterable[Any], seed: int) -> FileScores:
+        table, summary = device_predictions(self, model, chunks, seed)
+
+        def predict(chunk: Any, start: int) -> pd.DataFrame:
+            rows = table.iloc[start : start + len(chunk)]
+            return rows.set_axis(getattr(chunk, "index", rows.index))
+
+        return FileScores(predict, summary)
+
+    def search_limits(self, features: int, forced: int, test_rows: int) -> SearchLimits:
+        qubits = min(features, MAX_DENSE_QUBITS)
+        qubits = self.chip.largest_patch(qubits) if self.chip else qubits
+        if qubits < features:
+            if qubits < max(1, forced):
+                raise QsiftError(
+                    f"selection.include: {self.name} takes {qubits} features at most. Include fewer, or name a "
+                    "larger backend.device."
+                )
+            self.monitor.say(f"{self.name} takes {qubits} features at most, so the search stops there.")
+        self.check(qubits, min(self.config.bases, 3**qubits), test_rows)
+        if self.config.search == "exact":
+            return SearchLimits(qubits)
+        train_rows, validation_rows = self.config.search_train_rows, self.config.search_validation_rows
+        self.monitor.say(
+            f"Searching on {self.name}, with up to {train_rows:,} training and {validation_rows:,} validation rows "
+            "for each candidate."
+        )
+        return SearchLimits(qubits, (train_rows, validation_rows), self.evaluator())

@@ -17,7 +17,8 @@ from qiskit.circuit import ParameterVector
 
 from qsift.backends.aer.density import Evolution, Noise
 from qsift.backends.chips import Patch
-from qsift.kernels.export import to_qiskit
+from qsift.kernels.gram import fit_gram
+from qsift.kernels.maps.conversion import to_qiskit
 from qsift.kernels.maps.feature_maps import FeatureMap
 from qsift.kernels.observable import fidelities
 from qsift.selection.evaluators import FoldEvaluator
@@ -109,7 +110,7 @@ class MeasuredEvaluator(FoldEvaluator):
         gram, across = np.split(self.kernels[train.shape[1]](np.vstack([train, validation]), train), [len(train)])
         rng = np.random.default_rng([self.seed, zlib.crc32(train.tobytes())])
         gram, kept = repair(sampled(gram, self.shots, rng) if self.shots else gram)
-        support, beta, intercept = self.fit_gram(fold, gram)
+        support, beta, intercept = fit_gram(gram, self.problem.bound(fold))
         # New rows lose the directions that the repair took from the training rows, or the two would not match.
         weights = kept @ (beta @ kept[support])
         scores = across @ weights + intercept

@@ -1,27 +1,27 @@
 """Scoring a file on a device."""
 
 from collections.abc import Iterable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
-from qsift.backends.device import Device
-from qsift.backends.programs import program_of
 from qsift.backends.threshold import boundary_inputs, device_threshold
 from qsift.errors import QsiftError
-from qsift.evaluation.device_report import describe_device
 from qsift.models.model import Model
+
+if TYPE_CHECKING:
+    from qsift.backends.device import Device
 
 #: The most input values that are held in memory, as the cost must be known before any row is sent.
 _MAX_VALUES = 2**26
 
 
 def device_predictions(
-    device: Device, model: Model, chunks: Iterable[Any], seed: int
+    device: "Device", model: Model, chunks: Iterable[Any], seed: int
 ) -> tuple[pd.DataFrame, dict[str, str]]:
     """Return each row's device score and flag beside its exact ones, and the summary's lines about them."""
-    program = program_of(model.scorer, device.config.bases)
+    program = device.program(model)
     parts, exact_parts = [], []
     for chunk in chunks:
         encoded = model.encoder.transform(chunk)
@@ -39,16 +39,16 @@ def device_predictions(
     boundary = boundary_inputs(program, inputs, model.threshold, device.boundary_rows, seed)
     readings = device.read(program, np.vstack([inputs, boundary]), compare=False)
     kind, values = list(readings.scores.items())[-1]
-    scores, alarms = values[: len(inputs)], int(exact["is_anomaly"].sum())
-    threshold = device_threshold(values[len(inputs) :], scores, alarms)
+    scores, exact_flags = values[: len(inputs)], int(exact["is_anomaly"].sum())
+    threshold = device_threshold(values[len(inputs) :], scores, exact_flags)
     table = pd.DataFrame({"score": scores, "is_anomaly": scores > threshold}).join(exact.add_prefix("exact_"))
 
     missed = int((table["exact_is_anomaly"] & ~table["is_anomaly"]).sum())
     extra = int((table["is_anomaly"] & ~table["exact_is_anomaly"]).sum())
     flags = (
         f"{kind} scores above {threshold:.4g}, which is where the model's {model.threshold:.4g} lies on the device.\n"
-        f"They miss {missed:,} of the exact model's {alarms:,} alarms, and raise {extra:,} that it does not."
+        f"They miss {missed:,} of the exact model's {exact_flags:,} alarms, and raise {extra:,} that it does not."
     )
-    if missed > alarms / 5:
+    if missed > exact_flags / 5:
         flags += "\nWARNING: the device is too noisy for this model's decisions. Rely on the column exact_is_anomaly."
-    return table, {"Device": describe_device(device, program, readings), "Flags": flags}
+    return table, {"Device": device.describe(program, readings), "Flags": flags}

@@ -6,16 +6,17 @@ score is the threshold are therefore run along with the others: their mean is wh
 
 import numpy as np
 
-from qsift.backends.programs import Program
+from qsift.circuits.programs import DeviceProgram
+from qsift.streams import Stream
 
 
-def boundary_inputs(program: Program, inputs: np.ndarray, threshold: float, count: int, seed: int) -> np.ndarray:
+def boundary_inputs(program: DeviceProgram, inputs: np.ndarray, threshold: float, count: int, seed: int) -> np.ndarray:
     """Return inputs whose exact score is the threshold, each between a row below it and a row above.
 
     The model's landmarks stand in for a side that has no rows. If no input at all lies on that side, the model's
     decisions are all the same, and nothing is returned.
     """
-    rng = np.random.default_rng([seed, 7])
+    rng = Stream.BOUNDARY_ROWS.of(seed)
     above, landmarks_above = program.exact(inputs) > threshold, program.exact(program.landmarks) > threshold
     ends = []
     for side in (False, True):
@@ -31,11 +32,11 @@ def boundary_inputs(program: Program, inputs: np.ndarray, threshold: float, coun
     return low
 
 
-def device_threshold(boundary: np.ndarray, scores: np.ndarray, alarms: int) -> float:
-    """Return the mean of the boundary rows' scores, raised until no more than ``alarms`` of ``scores`` exceed it.
+def device_threshold(boundary: np.ndarray, scores: np.ndarray, exact_flags: int) -> float:
+    """Return the mean of the boundary rows' scores, raised until no more than ``exact_flags`` of ``scores`` exceed it.
 
-    Shot noise also spreads scores, which pushes normal rows over the boundary. ``alarms`` is how many of the same
+    Shot noise also spreads scores, which pushes normal rows over the boundary. ``exact_flags`` is how many of the same
     rows the exact model flags, so noise costs recall and does not flood the user, and without noise nothing moves.
     """
-    limit = float(np.r_[np.nextafter(scores.min(), -np.inf), np.sort(scores)][len(scores) - alarms])
+    limit = float(np.r_[np.nextafter(scores.min(), -np.inf), np.sort(scores)][len(scores) - exact_flags])
     return max(float(boundary.mean()), limit) if len(boundary) else limit

@@ -15,8 +15,8 @@ from qsift.cli.compose import Composed, Composer
 from qsift.cli.terminal import Terminal, hush_libraries, print_summary
 from qsift.cli.tracked import job_config, pinned, run_name, run_tracked, whereabouts
 from qsift.config.compute import DaskConfig
-from qsift.errors import QsiftError, one_line
-from qsift.evaluation.leaderboard import RANKING, Entry, across_seeds, leaderboard, write_comparison
+from qsift.errors import QsiftError, for_the_record, one_line
+from qsift.evaluation.leaderboard import RANKING, SweepJob, across_seeds, leaderboard, write_comparison
 from qsift.tracking.runs import Place, flatten, start_run
 from qsift.tracking.store import is_server
 
@@ -62,7 +62,7 @@ def run_sweep(command: str, composer: Composer, jobs: Sequence[Composed], place:
     return summary
 
 
-def _run_child(command: str, swept: Sequence[str], place: Place, job: Composed) -> Entry:
+def _run_child(command: str, swept: Sequence[str], place: Place, job: Composed) -> SweepJob:
     hush_libraries()  # this may be a fresh worker process
     os.environ["MLFLOW_TRACKING_URI"] = place.store
     gc.collect(1)  # what the job before left, which `program` has told the collector not to look for
@@ -72,18 +72,18 @@ def _run_child(command: str, swept: Sequence[str], place: Place, job: Composed) 
         finished = run_tracked(command, replace(job, overrides=entry.choices), place, terminal, started.append)
     except Exception as error:
         terminal.say(f"{entry.label}: failed: {one_line(error)}")
-        return replace(entry, run_id=next(iter(started), None), error=one_line(error))
+        return replace(entry, run_id=next(iter(started), None), error=for_the_record(error))
     terminal.say(f"{entry.label}: finished")
     return replace(entry, run_id=started[0], metrics=finished.metrics, history=finished.history, roc=finished.roc)
 
 
-def _entry(job: Composed, swept: Sequence[str]) -> Entry:
-    return Entry({key: job.overrides[key] for key in swept})
+def _entry(job: Composed, swept: Sequence[str]) -> SweepJob:
+    return SweepJob({key: job.overrides[key] for key in swept})
 
 
 def _on_cluster(
-    config: DaskConfig, task: partial[Entry], jobs: Sequence[Composed], swept: Sequence[str]
-) -> list[Entry]:
+    config: DaskConfig, task: partial[SweepJob], jobs: Sequence[Composed], swept: Sequence[str]
+) -> list[SweepJob]:
     from qsift.selection.cluster import open_cluster
 
     # A job on a worker searches with that worker's one core, not on the cluster again.
@@ -91,7 +91,7 @@ def _on_cluster(
     with open_cluster(config.address, config.workers, config.timeout) as cluster:
         results = cluster.run_each(task, alone)
     return [
-        replace(_entry(job, swept), error=one_line(result)) if isinstance(result, BaseException) else result
+        replace(_entry(job, swept), error=for_the_record(result)) if isinstance(result, BaseException) else result
         for job, result in zip(jobs, results, strict=True)
     ]
 

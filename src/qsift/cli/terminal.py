@@ -4,7 +4,6 @@ import logging
 import os
 import sys
 import textwrap
-import warnings
 from collections.abc import Mapping
 
 from tqdm import tqdm
@@ -65,12 +64,12 @@ def print_summary(rows: Mapping[str, str]) -> None:
 
 
 def hush_libraries() -> None:
-    """Keep libraries' chatter off the terminal, their files in the cache and their retries short."""
+    """Keep libraries' routine notices off the terminal, their files in the cache and their retries short."""
     os.environ.setdefault("MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR", "false")
     os.environ.setdefault("MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT", "true")
     os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "3")
     os.environ.setdefault("MLFLOW_HTTP_REQUEST_BACKOFF_FACTOR", "1")
     os.environ.setdefault("KERAS_HOME", str(cache_dir("keras")))  # TensorFlow's import writes a settings file there
     if not os.environ.get("QSIFT_DEBUG"):
-        logging.disable(logging.ERROR)
-        warnings.simplefilter("ignore")
+        os.environ.setdefault("MLFLOW_LOGGING_LEVEL", "WARNING")
+        logging.getLogger("urllib3.connectionpool").setLevel(logging.ERROR)  # each retry; the last is an error anyway

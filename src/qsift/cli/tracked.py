@@ -11,16 +11,19 @@ from typing import Any
 
 import pandas as pd
 
+from qsift.backends.registry import open_backend
 from qsift.cli.compose import Composed
 from qsift.cli.terminal import Terminal
 from qsift.config.jobs import RunConfig, SelectConfig, TrainConfig
 from qsift.config.validate import validate
+from qsift.curves import Curve
 from qsift.data.dataset import Dataset
 from qsift.data.store.cache import load_dataset
 from qsift.errors import QsiftError, one_line
+from qsift.evaluation.outcome import Outcome
 from qsift.files import atomic_path
-from qsift.jobs.protocol import MODEL_FOLDER, Monitor, Outcome
-from qsift.models.storage import DESCRIPTION
+from qsift.models.storage import DESCRIPTION, MODEL_FOLDER
+from qsift.monitor import Monitor
 from qsift.tracking.loading import load_model, pinned_uri
 from qsift.tracking.models import log_model
 from qsift.tracking.registry import register
@@ -38,7 +41,7 @@ class Finished:
     summary: dict[str, str]
     metrics: dict[str, float]
     history: pd.Series | None
-    roc: pd.DataFrame | None
+    roc: Curve | None
 
 
 class _RunMonitor:
@@ -86,10 +89,9 @@ def run_tracked(
                 summary["Model"] = register(run, model_id, outcome, dataset.digest, config)
             if config.output:
                 _copy_results(folder, config.output)
-            roc = pd.read_csv(folder / "roc.csv") if (folder / "roc.csv").exists() else None
     for cleanup in outcome.cleanups:
         cleanup()
-    return Finished(summary | whereabouts(run), outcome.metrics | outcome.ranking, outcome.history, roc)
+    return Finished(summary | whereabouts(run), outcome.metrics | outcome.ranking, outcome.history, outcome.curve)
 
 
 def job_config(command: str, settings: Mapping[str, Any]) -> TrainConfig | SelectConfig:
@@ -127,15 +129,16 @@ def pinned(settings: dict[str, Any]) -> dict[str, Any]:
 
 
 def _fit(config: TrainConfig | SelectConfig, dataset: Dataset, monitor: Monitor, folder: Path) -> Outcome:
-    if isinstance(config, SelectConfig):
-        from qsift.jobs.select import select
+    with open_backend(config, monitor) as backend:
+        if isinstance(config, SelectConfig):
+            from qsift.jobs.select import select
 
-        return select(config, dataset, monitor, folder)
+            return select(config, dataset, backend, monitor, folder)
 
-    from qsift.jobs.train import train
+        from qsift.jobs.train import train
 
-    start, selected = (load_model(uri) if uri else None for uri in (config.start_from, config.columns_from))
-    return train(config, dataset, monitor, folder, start=start, selected=selected)
+        start, selected = (load_model(uri) if uri else None for uri in (config.start_from, config.columns_from))
+        return train(config, dataset, backend, monitor, folder, start=start, selected=selected)
 
 
 @contextmanager
@@ -155,7 +158,8 @@ def _staging(run_id: str) -> Iterator[Path]:
             folder = (UNSAVED / run_id).resolve()
         raise QsiftError(
             f"{one_line(error).rstrip('.')}. The trained result is kept in {folder}; "
-            f"model={folder / MODEL_FOLDER} loads it."
+            f"model={folder / MODEL_FOLDER} loads it.",
+            private=error.private if isinstance(error, QsiftError) else [one_line(error).rstrip(".")],
         ) from error
     except BaseException:
         shutil.rmtree(folder)

@@ -1,38 +1,62 @@
-"""The settings of the autoencoder: its circuit, its optimizer and how scores become alarms."""
+"""The settings of the autoencoder: its circuit, its optimizer and how scores become flags."""
 
 from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from qsift.config.base import Fraction, Section
+from qsift.config.base import Section
+from qsift.rules import FLAG, MAX_QUBITS, SHARE, Rule, number, one_of, whole
 
-Rate = Annotated[float, Field(gt=0, le=100)]
+_RATE = number(below=1000)
+
+#: For the settings and for ``QuantumAutoencoder`` alike.
+RULES = {
+    "ansatz": Rule("a name or a function", lambda value: isinstance(value, str) or callable(value)),
+    "layers": whole(1, 1000),
+    "trash_qubits": whole(1, MAX_QUBITS).or_else(None),
+    "encoding": one_of(["auto", "image", "table", "amplitude"]),
+    "optimizer": one_of(["lbfgs", "adam", "sgd"]),
+    **dict.fromkeys(["epochs", "iterations", "batch_size"], whole(1)),
+    **dict.fromkeys(["shuffle", "keep_best"], FLAG),
+    "lr": _RATE.or_else(None),
+    "schedule": one_of(["constant", "piecewise", "cosine"]),
+    "decay": Rule("a list of factors above 0", lambda factors: _are_rates(factors)),
+    "patience": whole(1).or_else(None),
+    "restarts": whole(0),
+    **dict.fromkeys(["false_positive_rate", "validation_size"], SHARE),
+}
+
+
+def _are_rates(values: Any) -> bool:
+    return hasattr(values, "__len__") and len(values) > 0 and all(map(_RATE.holds, values))
 
 
 class AnsatzConfig(Section):
+    rules = RULES
     name: str
-    layers: int = Field(ge=1, le=1000)
-    trash_qubits: int | None = Field(ge=1, le=12)
+    layers: int
+    trash_qubits: int | None
 
 
 class _Training(Section):
-    epochs: int = Field(ge=1, le=100_000)
-    patience: int | None = Field(ge=1, le=100_000)
-    restarts: int = Field(ge=0, le=1000)
+    rules = RULES
+    epochs: int
+    patience: int | None
+    restarts: int
     keep_best: bool
 
 
 class LbfgsConfig(_Training):
     name: Literal["lbfgs"]
-    iterations: int = Field(ge=1, le=100_000)
+    iterations: int
 
 
 class DescentConfig(_Training):
     name: Literal["adam", "sgd"]
-    lr: Rate
-    schedule: Literal["constant", "piecewise", "cosine"]
-    decay: tuple[Rate, ...] = Field(min_length=1)
-    batch_size: int = Field(ge=1, le=65_536)
+    lr: float
+    schedule: str
+    decay: tuple[float, ...]
+    batch_size: int
     shuffle: bool
 
 
@@ -40,8 +64,9 @@ OptimizerConfig = Annotated[LbfgsConfig | DescentConfig, Field(discriminator="na
 
 
 class DetectorConfig(Section):
-    encoding: Literal["auto", "image", "table", "amplitude"]
-    false_positive_rate: Fraction
+    rules = RULES
+    encoding: str
+    false_positive_rate: float
 
 
 def estimator_arguments(

@@ -8,7 +8,7 @@ from pydantic import BeforeValidator, Field
 
 from qsift.config.base import Section
 
-Rows = Annotated[int, Field(ge=4, le=10_000_000)]
+RowCount = Annotated[int, Field(ge=4, le=10_000_000)]
 
 
 class ExactConfig(Section):
@@ -31,7 +31,7 @@ class AerConfig(_DeviceConfig):
     """Finite shots on a simulator, ideal or with a fake device's noise."""
 
     name: Literal["aer"]
-    rows: Rows
+    rows: RowCount
     resilience_level: Annotated[int, Field(ge=0, le=1)]
 
 
@@ -39,7 +39,7 @@ class IbmConfig(_DeviceConfig):
     """A device of IBM Quantum."""
 
     name: Literal["ibm"]
-    rows: Rows | Literal["auto"]
+    rows: RowCount | Literal["auto"]
     resilience_level: Annotated[int, Field(ge=0, le=2)]
     account: str | None
     mode: Literal["job", "batch", "session"]

@@ -1,50 +1,61 @@
 """The settings of ``select``: the feature map and the search."""
 
-from typing import Annotated, Any, Literal
+import math
+from typing import Annotated, Any
 
 from pydantic import Field
 
-from qsift.config.base import Fraction, Section
+from qsift.config.base import Section
+from qsift.rules import MAX_QUBITS, SHARE, number, one_of, whole
 
-Qubits = Annotated[int, Field(ge=1, le=12)]
-Rows = Annotated[int, Field(ge=2, le=10_000_000)]
+#: Journals store a candidate's KPIs in this order.
+KPIS = ("average_precision", "roc_auc", "balanced_accuracy", "accuracy", "precision", "recall", "f1", "recall_at_fpr")
+
+#: For the settings and for the estimators alike.
+MAP_RULES = {"reps": whole(1, 100), "entanglement": one_of(["full", "linear", "circular"])}
+CLASSIFIER_RULES = MAP_RULES | {"C": number(), "tol": number(), "bandwidth": number().or_else(None)}
+RULES = MAP_RULES | {
+    **dict.fromkeys(["kpi", "scoring"], one_of(KPIS)),
+    "undersampling": one_of(["hard", "random", "balanced"]),
+    **dict.fromkeys(["max_features", "start_size"], whole(1, MAX_QUBITS)),
+    "beam_width": whole(1),
+    **dict.fromkeys(["train_rows", "refit_rows", "validation_rows"], whole(2)),
+    **dict.fromkeys(["validation_size", "false_positive_rate"], SHARE),
+    **dict.fromkeys(["bandwidth", "C"], number().or_else("auto")),
+    "folds": whole(1).or_else("auto"),
+    "tolerance": number(above=-math.inf),
+    "prevalence": SHARE.or_else(None),
+}
 
 
 class FeatureMapConfig(Section):
     """``name`` is z, zz, pauli, or ``module:function`` for a function that returns a Qiskit circuit."""
 
+    rules = MAP_RULES
     name: Annotated[str, Field(pattern=r"^(z|zz|pauli|[\w.]+:[\w.]+)$")]
-    reps: Annotated[int, Field(ge=1, le=100)]
+    reps: int
     # Only the maps that use them have these keys.
-    entanglement: Literal["full", "linear", "circular"] | None = None
+    entanglement: str | None = None
     paulis: Annotated[list[Annotated[str, Field(pattern=r"^I*[XYZ][IXYZ]*$")]], Field(min_length=1)] | None = None
 
 
 class SelectionConfig(Section):
-    kpi: Literal[
-        "average_precision",
-        "roc_auc",
-        "balanced_accuracy",
-        "accuracy",
-        "precision",
-        "recall",
-        "f1",
-        "recall_at_fpr",
-    ]
-    false_positive_rate: Fraction
-    max_features: Qubits
-    start_size: Qubits
-    tolerance: Annotated[float, Field(ge=-1, le=1)]
-    beam_width: Annotated[int, Field(ge=1, le=1000)]
+    rules = RULES
+    kpi: str
+    false_positive_rate: float
+    max_features: int
+    start_size: int
+    tolerance: float
+    beam_width: int
     include: list[int | str]
     exclude: list[int | str]
-    folds: Annotated[int, Field(ge=1, le=20)] | Literal["auto"]
-    train_rows: Rows
-    validation_rows: Rows
-    refit_rows: Rows
-    undersampling: Literal["hard", "random", "balanced"]
-    bandwidth: Annotated[float, Field(gt=0, le=100)] | Literal["auto"]
-    C: Annotated[float, Field(gt=0, le=1e6)] | Literal["auto"]
+    folds: int | str
+    train_rows: int
+    validation_rows: int
+    refit_rows: int
+    undersampling: str
+    bandwidth: float | str
+    C: float | str
     dry_run: bool
 
 

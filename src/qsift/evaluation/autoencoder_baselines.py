@@ -1,15 +1,18 @@
 """Classical one-class detectors, fitted on the same normal rows as the autoencoder. None sees an anomaly."""
 
 import numpy as np
+from scipy.special import logsumexp
+from sklearn.decomposition import PCA
 from sklearn.ensemble import IsolationForest
+from sklearn.metrics import euclidean_distances
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.preprocessing import normalize
 from sklearn.svm import OneClassSVM
-
-from qsift.evaluation.rbf import log_gaussian_sums
+from sklearn.utils import gen_batches
 
 #: The share of training rows that the SVM may leave outside.
 _NU = 0.1
+_ROWS_AT_ONCE = 1024
 
 
 def baseline_scores(
@@ -37,13 +40,10 @@ def baseline_scores(
 
 def _pca(train: np.ndarray, rows: np.ndarray, share: float) -> np.ndarray:
     """Return the squared distance from the components that hold this share of the variance, but never all of them."""
-    if len(train) > train.shape[1]:
-        variances, axes = (part[..., ::-1] for part in np.linalg.eigh(train.T @ train))
-    else:
-        axes, singular, _ = np.linalg.svd(train.T, full_matrices=False)
-        variances = singular**2
-    count = np.searchsorted(np.cumsum(variances), share * variances.sum()) + 1
-    kept = np.ascontiguousarray(axes[:, : min(count, train.shape[1] - 1)])
+    with np.errstate(invalid="ignore"):  # Rows that are all equal have no variance to share out.
+        pca = PCA(svd_solver="covariance_eigh" if len(train) > train.shape[1] else "full").fit(train)
+    count = np.searchsorted(np.cumsum(pca.explained_variance_), share * pca.explained_variance_.sum()) + 1
+    kept = pca.components_[: min(count, train.shape[1] - 1)].T
     residuals = rows - rows @ kept @ kept.T
     return np.vecdot(residuals, residuals)
 
@@ -54,8 +54,14 @@ def _svm(train: np.ndarray, validation: np.ndarray, rows: np.ndarray) -> np.ndar
     for gamma in np.array([0.25, 0.5, 1, 2, 4]) / (train.var(axis=0).sum() or 1.0):
         svm = OneClassSVM(kernel="precomputed", nu=_NU).fit(rbf_kernel(train, gamma=gamma))
         model = (train[svm.support_], svm.dual_coef_[0], gamma)
-        if chosen and np.mean(log_gaussian_sums(validation, *model) < np.log(svm.offset_[0])) > 1.5 * _NU:
+        if chosen and np.mean(_log_kernel_sums(validation, *model) < np.log(svm.offset_[0])) > 1.5 * _NU:
             break
         chosen = model
     assert chosen
-    return -log_gaussian_sums(rows, *chosen)
+    return -_log_kernel_sums(rows, *chosen)
+
+
+def _log_kernel_sums(rows: np.ndarray, vectors: np.ndarray, weights: np.ndarray, gamma: float) -> np.ndarray:
+    """Return the logarithm of the SVM's ``score_samples``, in which distant rows do not all tie at zero."""
+    parts = (euclidean_distances(rows[part], vectors, squared=True) for part in gen_batches(len(rows), _ROWS_AT_ONCE))
+    return np.concatenate([logsumexp(np.log(weights) - gamma * distances, axis=1) for distances in parts])

@@ -4,81 +4,25 @@ from collections.abc import Sequence
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure
 
 from qsift.autoencoder.export import bound_gates, reconstruct
 from qsift.autoencoder.scorer import AutoencoderScorer
+from qsift.evaluation import circuit_plot
 from qsift.evaluation.figures import ANOMALOUS, NORMAL, QUANTUM, new_figure, plain, short
 
 _EXAMPLES, _FEATURES, _AVERAGED = 8, 15, 2000
 #: An average of fewer rows would all but show them.
 _FEWEST = 5
-_Placed = tuple[int, str, tuple[int, ...], list[float]]
 
 
 def circuit_figure(scorer: AutoencoderScorer) -> Figure:
-    """Draw the encoder with its angles, in Qibo's qubit order. A deep circuit shows its start and its end."""
-    n, gates = scorer.n_qubits, list(bound_gates(scorer))
-    per_layer = max(1, len(gates) // scorer.layers)
-    placed, length = _place(gates, n, 0)
-    gap = None
-    if length > 24:
-        # The gates from the last rotation of the last qubit onwards: the final entanglers and the trash's rotations.
-        last = max((i for i, (_, qubits, angle) in enumerate(gates) if angle and qubits == (n - 1,)), default=0)
-        period = _period(gates) or per_layer
-        placed, gap = _place(gates[:period], n, 0)
-        ending, length = _place(gates[last - last % period :][-3 * period :], n, gap + 2)
-        placed += ending
-    figure = new_figure(1.9 + 0.46 * length, 0.7 + 0.5 * n)
-    figure.set_layout_engine("none")
-    axes = figure.add_axes((0, 0, 1, 1), xlim=(-1.8, length + 2.2), ylim=(n - 0.3, -1.4))
-    axes.set_axis_off()
-    axes.hlines(range(n), -0.8, length, color="0.55", linewidth=1, zorder=0)
-    _draw_gates(axes, placed)
-    for qubit in range(n):
-        trash = qubit < scorer.trash_qubits
-        axes.text(-1, qubit, f"q{qubit}", ha="right", va="center")
-        axes.text(length + 0.2, qubit, "trash" if trash else "kept", va="center", color=ANOMALOUS if trash else NORMAL)
-    if gap is not None:
-        axes.fill_betweenx([-0.4, n - 0.6], gap - 0.3, gap + 1.3, color="white", zorder=1)
-        axes.text(gap + 0.5, (n - 1) / 2, f"{len(gates) - len(placed):,}\nmore\ngates", ha="center", va="center")
+    """Draw the encoder with its angles, in Qibo's qubit order."""
+    gates = [circuit_plot.DrawnGate(name, qubits, *angle) for name, qubits, angle in bound_gates(scorer)]
+    qubits = range(scorer.n_qubits)
+    roles = ["trash" if qubit < scorer.trash_qubits else "kept" for qubit in qubits]
     title = f"{plain(scorer.ansatz)}: {scorer.layers} layers, {scorer.parameters.size:,} angles"
-    axes.text(length / 2, -0.9, title, ha="center", va="center", size="large")
-    return figure
-
-
-def _period(gates: list[tuple[str, tuple[int, ...], list[float]]]) -> int | None:
-    """Return the number of gates in a layer, if the circuit starts with the same layer twice."""
-    plain_gates = [gate[:2] for gate in gates]
-    return next((k for k in range(2, len(gates) // 2 + 1) if plain_gates[:k] == plain_gates[k : 2 * k]), None)
-
-
-def _place(gates: list[tuple[str, tuple[int, ...], list[float]]], n: int, start: int) -> tuple[list[_Placed], int]:
-    """Put each gate in the first free column; a layer's rotations wait for all the entanglers before them."""
-    free, placed, entangling = np.full(n, start), [], False
-    for name, qubits, angle in gates:
-        if angle and entangling:
-            free[:] = free.max()
-        entangling, span = not angle, slice(min(qubits), max(qubits) + 1)
-        placed.append((int(free[span].max()), name, qubits, angle))
-        free[span] = placed[-1][0] + 1
-    return placed, int(free.max())
-
-
-def _draw_gates(axes: Axes, placed: list[_Placed]) -> None:
-    boxes = [(column, qubits[0]) for column, _, qubits, angle in placed if angle]
-    corners = 0.43 * np.array([(-1, -0.9), (1, -0.9), (1, 0.9), (-1, 0.9)])
-    axes.add_collection(PolyCollection([corners + box for box in boxes], facecolors=QUANTUM, zorder=2))
-    for column, name, qubits, angle in placed:
-        if angle:
-            label = f"{name.upper()}\n{(angle[0] + np.pi) % (2 * np.pi) - np.pi:.2f}"
-            axes.text(column, qubits[0], label, ha="center", va="center", color="white", size=7.5)
-            continue
-        axes.plot([column] * 2, qubits, "k-o", markevery=[0] if name == "cx" else [0, 1], linewidth=1.2, markersize=5)
-        if name == "cx":
-            axes.plot(column, qubits[1], "ko", markerfacecolor="white", markersize=11)
-            axes.plot(column, qubits[1], "k+", markersize=11)
+    return circuit_plot.circuit_figure(gates, [f"q{qubit}" for qubit in qubits], roles, title)
 
 
 def reconstruction_figure(

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
+from qsift.curves import Curve, Flags, has_both_classes
 from qsift.evaluation.figures import OTHERS, QUANTUM, new_figure, plain
-from qsift.evaluation.metrics import Curve, Flags, has_both_classes
 
 _COLOURS = {"exact": "#333333", "noisy": OTHERS[1], "mitigated": QUANTUM}
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from qsift.curves import Curve
 from qsift.data.output import write_chunks
 from qsift.evaluation import plots
 
@@ -16,7 +17,7 @@ _MOST_CURVES = 18
 
 
 @dataclass(frozen=True)
-class Entry:
+class SweepJob:
     """One job of a sweep. ``choices`` are the overrides that differ between the jobs."""
 
     choices: dict[str, str]
@@ -24,14 +25,14 @@ class Entry:
     error: str | None = None
     metrics: dict[str, float] = field(default_factory=dict)
     history: pd.Series | None = None
-    roc: pd.DataFrame | None = None
+    roc: Curve | None = None
 
     @property
     def label(self) -> str:
         return " ".join(f"{key}={value}" for key, value in self.choices.items())
 
 
-def leaderboard(entries: Sequence[Entry]) -> pd.DataFrame:
+def leaderboard(entries: Sequence[SweepJob]) -> pd.DataFrame:
     """Return a row for each job, best on validation first and failed jobs last, indexed by job number."""
     table = pd.DataFrame([entry.choices for entry in entries])
     scores = pd.DataFrame([entry.metrics for entry in entries], columns=[*RANKING, *SHOWN], dtype=float)
@@ -55,7 +56,7 @@ def across_seeds(table: pd.DataFrame, swept: Sequence[str]) -> pd.DataFrame:
     return _best_first(summary.reset_index(), "_mean")
 
 
-def write_comparison(entries: Sequence[Entry], table: pd.DataFrame, seeds: pd.DataFrame, folder: Path) -> None:
+def write_comparison(entries: Sequence[SweepJob], table: pd.DataFrame, seeds: pd.DataFrame, folder: Path) -> None:
     """Write both tables, and the best jobs' curves laid over each other."""
     write_chunks(folder / "leaderboard.csv", [table])
     write_chunks(folder / "seeds.csv", [seeds])

@@ -8,18 +8,18 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from qsift.curves import Curve, Flags, Floats
 from qsift.evaluation.figures import ANOMALOUS, NORMAL, OTHERS, QUANTUM, new_figure, plain
-from qsift.evaluation.metrics import Curve, Flags, Floats
 
 
-def roc_figure(curves: Mapping[str, pd.DataFrame], title: str) -> Figure:
-    """Draw ROC curves, given as ``fpr`` and ``tpr`` columns, in full and magnified at low alarm rates."""
+def roc_figure(curves: Mapping[str, Curve], title: str) -> Figure:
+    """Draw ROC curves in full and magnified at low alarm rates."""
     figure = new_figure(9.6, 4.2 + 0.1 * len(curves))
     whole, magnified = figure.subplots(1, 2, sharey=True)
     for (name, curve), style in zip(curves.items(), _styles(), strict=False):
-        area = np.trapezoid(curve["tpr"], curve["fpr"])
-        whole.plot(curve["fpr"], curve["tpr"], label=f"{plain(name)}: AUC {area:.4f}", **style)
-        magnified.plot(curve["fpr"], curve["tpr"], **style)
+        points = np.r_[0, curve.false_positive_rate], np.r_[0, curve.recall]
+        whole.plot(*points, label=f"{plain(name)}: AUC {curve.roc_auc:.4f}", **style)
+        magnified.plot(*points, **style)
     whole.plot([0, 1], [0, 1], ":", color="#999999", linewidth=1)
     whole.set(xlabel="False-positive rate", ylabel="True-positive rate", xlim=(-0.01, 1), ylim=(0, 1.02))
     magnified.set(xlabel="False-positive rate, magnified", xlim=(-0.0005, 0.05))

@@ -1,6 +1,5 @@
-"""Judging a trained model on validation and test rows, the same way for both jobs."""
+"""The metrics, plots and summary lines of scored test rows."""
 
-import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,11 +7,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from qsift.data.dataset import Dataset
+from qsift.curves import Curve, Flags, Floats, has_both_classes
 from qsift.data.output import write_chunks
 from qsift.evaluation import plots
-from qsift.evaluation.metrics import Curve, Flags, Floats, decision_metrics, has_both_classes
-from qsift.jobs.protocol import Outcome
+from qsift.evaluation.metrics import decision_metrics, intervals
+from qsift.evaluation.outcome import Outcome
 
 
 @dataclass(frozen=True)
@@ -23,27 +22,21 @@ class Method:
     features: Sequence[str] = ()
 
 
-def report_validation(outcome: Outcome, dataset: Dataset, rows: np.ndarray, labels: Flags, scores: Floats) -> None:
-    """Add the figures that rank runs, and a digest that tells which runs they can be compared between."""
-    if not has_both_classes(labels):
-        return
-    curve = Curve.of(labels, scores, dataset.prevalence)
-    outcome.metrics |= {"val_roc_auc": curve.roc_auc, "val_average_precision": curve.average_precision}
-    identity = f"{dataset.digest} {curve.prevalence}".encode() + rows.tobytes() + labels.tobytes()
-    outcome.tags["validation_digest"] = hashlib.sha256(identity).hexdigest()[:32]
+@dataclass(frozen=True)
+class Comparison:
+    """The test rows' positions and labels, and each method's scores of them. The first method is the job's own."""
+
+    rows: np.ndarray
+    labels: Flags | None
+    prevalence: float | None
+    methods: Mapping[str, Method]
+    seed: int
 
 
-def report_test(
-    outcome: Outcome,
-    dataset: Dataset,
-    rows: np.ndarray,
-    methods: Mapping[str, Method],
-    seed: int,
-    folder: Path,
-) -> None:
-    """Add the test metrics and write their artifacts. The first of ``methods`` is the job's own."""
+def report_test(outcome: Outcome, comparison: Comparison, folder: Path) -> None:
+    """Add the test metrics and write their artifacts."""
+    rows, labels, methods = comparison.rows, comparison.labels, comparison.methods
     own, *others = methods
-    labels = None if dataset.labels is None else dataset.labels[rows]
     flagged = outcome.model.decide(methods[own].scores)["is_anomaly"].to_numpy()
     plots.scores_figure(methods[own].scores, labels, outcome.model.threshold).savefig(folder / "scores.png")
     outcome.metrics |= {"threshold": outcome.model.threshold, "test_flagged_rate": float(flagged.mean())}
@@ -54,9 +47,9 @@ def report_test(
         )
         return
 
-    curves = {name: Curve.of(labels, method.scores, dataset.prevalence) for name, method in methods.items()}
-    areas = {name: _areas(curve, seed) for name, curve in curves.items()}
-    prevalence = curves[own].prevalence
+    curves = {name: Curve.of(labels, method.scores, comparison.prevalence) for name, method in methods.items()}
+    areas = {name: _areas(curve, comparison.seed) for name, curve in curves.items()}
+    outcome.curve, prevalence = curves[own], curves[own].prevalence
     test = areas[own] | decision_metrics(labels, flagged, prevalence)
     outcome.metrics |= {f"test_{key}": value for key, value in test.items()}
 
@@ -83,29 +76,20 @@ def report_test(
 
 def _areas(curve: Curve, seed: int) -> dict[str, float]:
     areas: dict[str, float] = {}
-    for key, (low, high) in zip(("roc_auc", "average_precision"), curve.intervals(seed), strict=True):
+    for key, (low, high) in zip(("roc_auc", "average_precision"), intervals(curve, seed), strict=True):
         areas |= {key: getattr(curve, key), f"{key}_low": float(low), f"{key}_high": float(high)}
     return areas
 
 
 def _write_comparison(curves: Mapping[str, Curve], table: pd.DataFrame, folder: Path) -> None:
-    rocs = {
-        name: pd.DataFrame(
-            {
-                "fpr": np.r_[0, curve.false_positive_rate],
-                "tpr": np.r_[0, curve.recall],
-                "threshold": np.r_[np.inf, curve.thresholds],
-            }
-        )
-        for name, curve in curves.items()
-    }
-    name, own = next(iter(curves.items()))
-    rocs[name].to_csv(folder / "roc.csv", index=False)
+    own = next(iter(curves.values()))
+    fpr, tpr, thresholds = np.r_[0, own.false_positive_rate], np.r_[0, own.recall], np.r_[np.inf, own.thresholds]
+    pd.DataFrame({"fpr": fpr, "tpr": tpr, "threshold": thresholds}).to_csv(folder / "roc.csv", index=False)
     pd.DataFrame({"recall": own.recall, "precision": own.precision, "threshold": own.thresholds}).to_csv(
         folder / "precision_recall.csv", index=False
     )
     write_chunks(folder / "baselines.csv", [table])
-    plots.roc_figure(rocs, "ROC on test rows").savefig(folder / "roc.png")
+    plots.roc_figure(curves, "ROC on test rows").savefig(folder / "roc.png")
     plots.precision_recall_figure(curves).savefig(folder / "precision_recall.png")
     if len(curves) > 1:
         plots.comparison_figure(table).savefig(folder / "baselines.png")

@@ -9,18 +9,20 @@ import pandas as pd
 from joblib import effective_n_jobs
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.linear_model import LogisticRegression
+from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
+from sklearn.utils import gen_batches
 from threadpoolctl import threadpool_limits
 from xgboost import XGBClassifier, XGBRFClassifier
 
+from qsift.config.selection import KPIS
 from qsift.data.tables.encode import fit_encoder
-from qsift.evaluation.rbf import gaussian_sums
 from qsift.kernels.scaling import Scaling
 from qsift.selection.estimator import QuantumFeatureSelector
 from qsift.selection.inputs import as_frame, column_positions
-from qsift.selection.kpis import KPIS, Criteria
+from qsift.selection.kpis import Criteria
 from qsift.selection.sampling import draw, undersample
 
 #: The most rows that each kind of model is fitted on.
@@ -129,8 +131,9 @@ def _rbf_svm(task: _Task, columns: np.ndarray, train_rows: int, test: np.ndarray
 
 
 def _decision_values(svm: SVC, rows: np.ndarray) -> np.ndarray:
-    """Rounded, so that equal rows stay tied wherever they are in a matrix product."""
-    return np.round(gaussian_sums(rows, svm.support_vectors_, svm.dual_coef_[0], svm.gamma) + svm.intercept_, 8)
+    """By matrix products, where libsvm takes one pair of rows at a time. Rounded, so that equal rows stay tied."""
+    kernels = (rbf_kernel(rows[part], svm.support_vectors_, svm.gamma) for part in gen_batches(len(rows), 1024))
+    return np.round(np.concatenate([kernel @ svm.dual_coef_[0] for kernel in kernels]) + svm.intercept_, 8)
 
 
 def baseline_scores(

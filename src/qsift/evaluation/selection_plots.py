@@ -6,14 +6,16 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
+from qsift.evaluation import circuit_plot
+from qsift.evaluation.circuit_plot import DrawnGate
 from qsift.evaluation.figures import OTHERS, QUANTUM, new_figure, short
 from qsift.kernels.maps.feature_maps import PhaseMap
 from qsift.kernels.scorer import KernelScorer
 from qsift.selection.estimator import QuantumFeatureSelector
 
 _GREY = OTHERS[4]
-#: The most features in one picture, and the most gates.
-_BARS, _CELLS, _GATES = 30, 24, 160
+#: The most features in one picture.
+_BARS, _CELLS = 30, 24
 
 
 def _labels(columns: Sequence[int] | np.ndarray, ids: Sequence[int], names: Sequence[str]) -> list[str]:
@@ -55,7 +57,7 @@ def steps_figure(selector: QuantumFeatureSelector, ids: Sequence[int], names: Se
     axes.plot(steps["kpi"], steps["size"], "o:", color=_GREY, markerfacecolor="white")
     axes.plot(kept["kpi"], kept["size"], "o-", color=QUANTUM)
     for step in steps.itertuples():
-        note = "  no gain" if not step.accepted else "  selected" * (step.Index == kept.index[-1])
+        note = "  selected" if step.Index == kept.index[-1] else "" if step.accepted else "  no gain"
         axes.annotate(f"{step.kpi:.4f}{note}", (step.kpi, step.size), (8, 5), textcoords="offset points", fontsize=9)
     low, span = steps["kpi"].min(), max(np.ptp(steps["kpi"]), 0.005)
     axes.set_yticks(steps["size"], ticks, fontsize=9)
@@ -108,52 +110,12 @@ def pairs_figure(selector: QuantumFeatureSelector, ids: Sequence[int], names: Se
 
 def circuit_figure(scorer: KernelScorer, names: Sequence[str]) -> Figure:
     """The feature map, with the selected features' ``names`` on its qubits."""
-    feature_map, qubits = scorer.feature_map, range(scorer.feature_map.qubits)
-    gates: list[tuple[str, Sequence[int]]]
-    if isinstance(feature_map, PhaseMap):
-        gates = [(name, [qubit]) for name in ("H", "P") for qubit in qubits]
-        gates += [("ZZ", pair) for pair in feature_map.pairs]
-        title = f"{'ZZ' if feature_map.pairs else 'Z'} feature map: this block, {feature_map.reps} time(s)"
-        key = r"P = P($2x_j$)" + r"      ZZ = RZZ($2(\pi-x_j)(\pi-x_k)$)" * bool(feature_map.pairs)
-    else:
-        gates = [(name.upper(), wires) for name, wires, _ in feature_map.gates[:_GATES]]
-        title = "Feature map" + f": the first {_GATES} of {len(feature_map.gates)} gates" * (
-            len(feature_map.gates) > _GATES
-        )
-        key = ""
-    depth, columns = np.zeros(len(qubits), int), []
-    for _, wires in gates:
-        span = slice(min(wires), max(wires) + 1)
-        columns.append(int(depth[span].max()))
-        depth[span] = columns[-1] + 1
-
-    figure = new_figure(max(5.5, 2.5 + 0.36 * depth.max()), 1.2 + 0.42 * len(qubits))
-    axes = figure.subplots()
-    axes.hlines(qubits, -0.7, depth.max() - 0.3, color=_GREY, linewidth=1, zorder=0)
-    for (name, wires), column in zip(gates, columns, strict=True):
-        if len(wires) == 2:
-            axes.plot([column] * 2, wires, "o-", color=QUANTUM, markersize=5)
-        box = {"boxstyle": "round,pad=0.3", "facecolor": QUANTUM, "linewidth": 0}
-        label = "X" if name == "CX" else name
-        axes.text(
-            column,
-            wires[-1],
-            label,
-            color="white",
-            fontsize=8,
-            ha="center",
-            va="center",
-            bbox=box,
-            in_layout=False,
-        )
-    axes.set_yticks(qubits, [f"{short(name)}  $x_{{{j}}}$" for j, name in enumerate(names)], fontsize=9)
-    axes.set(
-        title=title,
-        xlabel=key,
-        xticks=[],
-        xlim=(-0.7, depth.max() - 0.3),
-        ylim=(len(qubits) - 0.5, -0.5),
-        frame_on=False,
-    )
-    axes.tick_params(length=0)
-    return figure
+    feature_map, labels = scorer.feature_map, [f"{short(name)}  x{j}" for j, name in enumerate(names)]
+    if not isinstance(feature_map, PhaseMap):
+        gates = [DrawnGate(name, tuple(qubits)) for name, qubits, _ in feature_map.gates]
+        return circuit_plot.circuit_figure(gates, labels, (), "Feature map")
+    gates = [DrawnGate(name, (qubit,)) for name in ("H", "P") for qubit in range(feature_map.qubits)]
+    gates += [DrawnGate("ZZ", pair) for pair in feature_map.pairs]
+    kind, key = ("ZZ", "P = P(2 xj), ZZ = RZZ(2 (π - xj)(π - xk))") if feature_map.pairs else ("Z", "P = P(2 xj)")
+    title = f"{kind} feature map: this block, {feature_map.reps} time(s)\n{key}"
+    return circuit_plot.circuit_figure(gates, labels, (), title)

@@ -7,7 +7,8 @@ from qsift.config.jobs import RunConfig
 from qsift.data.dataset import Dataset
 from qsift.data.split import Split, split_dataset
 from qsift.errors import QsiftError
-from qsift.models.model import Model, Origin
+from qsift.models.model import Model
+from qsift.models.origin import Origin
 
 
 def split_rows(

@@ -3,26 +3,23 @@
 import time
 from collections.abc import Iterator
 from itertools import chain
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 from joblib import cpu_count
 from threadpoolctl import threadpool_limits
 
-from qsift.backends.registry import open_device
+from qsift.backends.interface import Backend
+from qsift.backends.registry import open_backend
 from qsift.config.jobs import PredictConfig
 from qsift.data.chunks import image_names, read_chunks
 from qsift.data.names import listing, locate
 from qsift.data.output import write_chunks
 from qsift.data.tables.screening import identifier_columns
 from qsift.errors import QsiftError
-from qsift.jobs.protocol import Monitor
 from qsift.models.model import Model
+from qsift.monitor import Monitor
 from qsift.threads import map_ahead
-
-if TYPE_CHECKING:
-    from qsift.backends.device import Device
 
 #: Each holds a chunk in memory, and one reader cannot feed more.
 _MOST_THREADS = 4
@@ -32,14 +29,13 @@ def predict(config: PredictConfig, model: Model, monitor: Monitor) -> dict[str, 
     """Write a row of scores for each input row, in order, and return the summary."""
     if config.output.exists() and config.input.exists() and config.output.samefile(config.input):
         raise QsiftError(f"output: {config.output} is the input, which is never overwritten. Name another file.")
-    with open_device(config, monitor) as device:
-        summary = _predict(config, model, monitor, device)
-        if device:
-            device.forget()
+    with open_backend(config, monitor) as backend:
+        summary = _predict(config, model, monitor, backend)
+        backend.forget()
     return summary
 
 
-def _predict(config: PredictConfig, model: Model, monitor: Monitor, device: "Device | None") -> dict[str, str]:
+def _predict(config: PredictConfig, model: Model, monitor: Monitor, backend: Backend) -> dict[str, str]:
     started = time.perf_counter()
     notes: list[str] = []
     chunks = read_chunks(config.input, config.read, notes)
@@ -50,18 +46,14 @@ def _predict(config: PredictConfig, model: Model, monitor: Monitor, device: "Dev
         )
     kept = _kept_columns(first, config, model)
     files = image_names(config.input)
-    flagged, measured, about_device = 0, None, dict[str, str]()
-    if device:
-        from qsift.backends.predictions import device_predictions
+    if config.explain:
+        model.explain(first[:1])  # If the model cannot, say so before anything is paid for.
+    scores = backend.score_file(model, read_chunks(config.input, config.read, []), config.seed)
+    flagged = 0
 
-        if config.explain:
-            model.explain(first[:1])  # If the model cannot, say so before anything is paid for.
-        measured, about_device = device_predictions(
-            device, model, read_chunks(config.input, config.read, []), config.seed
-        )
-
-    def score(chunk: pd.DataFrame | np.ndarray) -> tuple[pd.DataFrame | np.ndarray, pd.DataFrame]:
-        result = model.predict(chunk)
+    def score(placed: tuple[int, pd.DataFrame | np.ndarray]) -> tuple[pd.DataFrame | np.ndarray, pd.DataFrame]:
+        start, chunk = placed
+        result = scores.predict(chunk, start)
         if config.explain:
             result["driver"] = model.explain(chunk).idxmax(axis="columns")
         return chunk[kept] if isinstance(chunk, pd.DataFrame) else chunk, result
@@ -69,10 +61,8 @@ def _predict(config: PredictConfig, model: Model, monitor: Monitor, device: "Dev
     def scored() -> Iterator[pd.DataFrame]:
         nonlocal flagged
         done = 0
-        for chunk, result in map_ahead(score, chain([first], chunks), threads):
+        for chunk, result in map_ahead(score, _placed(chain([first], chunks)), threads):
             rows = slice(done, done := done + len(result))
-            if measured is not None:
-                result = measured.iloc[rows].set_axis(result.index).join(result.filter(["driver"]))
             flagged += int(result["is_anomaly"].sum())
             if isinstance(chunk, pd.DataFrame):
                 result = chunk.join(result, lsuffix="_input")
@@ -85,12 +75,20 @@ def _predict(config: PredictConfig, model: Model, monitor: Monitor, device: "Dev
     with threadpool_limits(cpu_count() // threads, "blas"):
         rows = write_chunks(config.output, scored())
     summary = {"Scored": f"{rows:,} rows in {time.perf_counter() - started:.1f} s; {flagged:,} flagged as anomalies"}
-    summary |= about_device
+    summary |= scores.summary
     if notes:
         summary["Input"] = "\n".join(notes)
     if imputed := getattr(model.encoder, "may_be_missing", ()):
         summary["Gaps"] = f"any in {listing(imputed)} were filled in as in training"
     return summary | {"File": f"{config.output}" + (f", with {listing(kept)} from the input" if kept else "")}
+
+
+def _placed(chunks: Iterator[pd.DataFrame | np.ndarray]) -> Iterator[tuple[int, pd.DataFrame | np.ndarray]]:
+    """Yield each chunk with the position of its first row."""
+    start = 0
+    for chunk in chunks:
+        yield start, chunk
+        start += len(chunk)
 
 
 def _kept_columns(chunk: pd.DataFrame | np.ndarray, config: PredictConfig, model: Model) -> list[str]:

@@ -4,34 +4,36 @@ import json
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from datetime import timedelta
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from qsift.backends.registry import open_device
+from qsift.backends.interface import Backend, EncodedRows, SearchLimits
+from qsift.backends.registry import open_backend
 from qsift.config.compute import DaskConfig
 from qsift.config.jobs import SelectConfig
 from qsift.config.selection import estimator_arguments
 from qsift.data.dataset import Dataset
+from qsift.data.images.pixels import PixelEncoder
 from qsift.data.names import locate
 from qsift.data.split import Split
 from qsift.errors import QsiftError
 from qsift.evaluation import selection_plots
-from qsift.evaluation.report import Method, report_test, report_validation
+from qsift.evaluation.outcome import Outcome
+from qsift.evaluation.report import Method
 from qsift.evaluation.selection_baselines import baseline_scores
 from qsift.files import cache_dir
+from qsift.jobs.judge import Evidence, judge
 from qsift.jobs.origin import split_rows
-from qsift.jobs.protocol import MODEL_FOLDER, Monitor, Outcome
 from qsift.models.model import Model
-from qsift.models.storage import write_model
+from qsift.models.storage import MODEL_FOLDER, write_model
+from qsift.monitor import Monitor
 from qsift.selection.estimator import QuantumFeatureSelector
 from qsift.selection.events import Plan, Progress, Step
-
-if TYPE_CHECKING:
-    from qsift.backends.device import Device
+from qsift.selection.executors import ThreadExecutor
 
 
 class _Transcript(list[str]):
@@ -52,47 +54,41 @@ def plan(config: SelectConfig, dataset: Dataset) -> str:
     split, _ = split_rows(config, dataset)
     rows = _fit_arguments(dataset, split)
     said = _Transcript()
-    with open_device(config, said) as device, _selector(config, dataset, split, device) as selector:
+    with open_backend(config, said) as backend, _selector(config, dataset, split, backend) as selector:
         planned = selector.plan(**rows)
-        if device:
-            device.approve(planned, selector)
+        backend.approve(planned, selector)
     return "\n".join([*said, _described(planned)])
 
 
-def select(config: SelectConfig, dataset: Dataset, monitor: Monitor, folder: Path) -> Outcome:
+def select(config: SelectConfig, dataset: Dataset, backend: Backend, monitor: Monitor, folder: Path) -> Outcome:
     """Run the job and write its files into ``folder``."""
-    with open_device(config, monitor) as device:
-        return _select(config, dataset, monitor, folder, device)
-
-
-def _select(config: SelectConfig, dataset: Dataset, monitor: Monitor, folder: Path, device: "Device | None") -> Outcome:
     split, origin = split_rows(config, dataset)
     rows = _fit_arguments(dataset, split)
 
     def on_event(event: Plan | Progress | Step) -> None:
         if isinstance(event, Plan):
             monitor.say(_described(event))
-            if device:
-                device.approve(event, selector)
+            backend.approve(event, selector)
         elif isinstance(event, Progress):
             monitor.progress("Searching", event.done, event.total)
         else:
             monitor.measure({"val_kpi": event.kpi}, event.size)
 
-    with _selector(config, dataset, split, device) as selector:
+    with _selector(config, dataset, split, backend) as selector:
         started = time.perf_counter()
         selector.fit(**rows, callback=on_event)
         seconds = time.perf_counter() - started
-    if device:
-        device.rest()
+    backend.release()
     monitor.progress("Searching", selector.n_candidates_, selector.n_candidates_)
-    model = Model(selector.encoder_, selector.scorer_, float(selector.threshold_), origin)
+    # The model of a table takes its selected columns, and that of images takes whole images.
+    encoder = PixelEncoder(dataset.images, tuple(selector.selected_.tolist())) if dataset.images else selector.encoder_
+    model = Model(encoder, selector.scorer_, float(selector.threshold_), origin)
     write_model(model, folder / MODEL_FOLDER)
 
     outcome = Outcome(model, {"fit_seconds": seconds})
-    report_validation(outcome, dataset, split.validation, selector.validation_labels_, selector.validation_scores_)
     test = dataset.features.iloc[split.test]
-    methods = {"QFIS quantum SVM": Method(model.predict(test)["score"].to_numpy(), model.columns)}
+    encoded = EncodedRows(selector.encoder_.transform(test), selector.encoder_.transform(rows["X_val"]), rows["y_val"])
+    methods = {"QFIS quantum SVM": Method(model.scorer.scores(encoded.test), selector.encoder_.names)}
     with ThreadPoolExecutor(1) as pool:  # The baselines release the GIL, so the plots are drawn meanwhile.
         reporting = pool.submit(_report_search, outcome, selector, dataset, folder)
         if config.baselines:
@@ -100,38 +96,48 @@ def _select(config: SelectConfig, dataset: Dataset, monitor: Monitor, folder: Pa
             found = baseline_scores(selector, X, y, X_val, y_val, test, prevalence=dataset.prevalence, seed=config.seed)
             methods |= {name: Method(each.scores, each.features) for name, each in found.items()}
         reporting.result()
-    if device:
-        from qsift.evaluation.device_report import Rows, report_device
-
-        known = Rows(model.encoder.transform(test), model.encoder.transform(rows["X_val"]), rows["y_val"])
-        report_device(device, known, outcome, dataset, split.test, methods, config.seed, folder)
-    else:
-        report_test(outcome, dataset, split.test, methods, config.seed, folder)
+    judge(
+        outcome, Evidence(dataset, split, selector.validation_scores_, methods, encoded), backend, config.seed, folder
+    )
     outcome.cleanups.append(selector.clear_journal)
     return outcome
 
 
 @contextmanager
 def _selector(
-    config: SelectConfig, dataset: Dataset, split: Split, device: "Device | None"
+    config: SelectConfig, dataset: Dataset, split: Split, backend: Backend
 ) -> Iterator[QuantumFeatureSelector]:
-    arguments = estimator_arguments(config.circuit, config.selection)
-    arguments |= {key: _named(key, arguments[key], dataset) for key in ("include", "exclude")}
-    arguments["journal"] = cache_dir("journals")
-    if split.method == "time" and arguments["folds"] == "auto":  # Folds would train on the future.
-        arguments["folds"] = 1
-    if device:
-        arguments = device.fit_search(arguments, dataset.features.shape[1] - len(arguments["exclude"]), len(split.test))
-    with ExitStack() as stack:
-        if isinstance(compute := config.compute, DaskConfig):
-            if "executor" in arguments:
-                raise QsiftError("compute: a search on an IBM device is sent from this process. Use compute=cpu.")
-            from qsift.selection.cluster import open_cluster
+    selector = QuantumFeatureSelector(**estimator_arguments(config.circuit, config.selection), random_state=config.seed)
+    selector.include = _named("include", selector.include, dataset)
+    selector.exclude = _named("exclude", selector.exclude, dataset)
+    if split.method == "time" and selector.folds == "auto":  # Folds would train on the future.
+        selector.folds = 1
+    features = min(selector.max_features, dataset.features.shape[1] - len(selector.exclude))
+    _limit(selector, backend.search_limits(features, len(selector.include), len(split.test)))
 
-            arguments["executor"] = stack.enter_context(open_cluster(compute.address, compute.workers, compute.timeout))
-        else:
-            arguments["n_jobs"] = compute.workers or -1
-        yield QuantumFeatureSelector(**arguments, random_state=config.seed)
+    compute = config.compute
+    if selector.evaluator and selector.evaluator.metered:
+        if isinstance(compute, DaskConfig):
+            raise QsiftError("compute: a search on an IBM device is sent from this process. Use compute=cpu.")
+        # Paid jobs go out from this thread, and their ledger takes the journal's place.
+        yield selector.set_params(executor=ThreadExecutor(1), n_jobs=compute.workers or -1)
+    elif isinstance(compute, DaskConfig):
+        from qsift.selection.cluster import open_cluster
+
+        with open_cluster(compute.address, compute.workers, compute.timeout) as cluster:
+            yield selector.set_params(executor=cluster, journal=cache_dir("journals"))
+    else:
+        yield selector.set_params(n_jobs=compute.workers or -1, journal=cache_dir("journals"))
+
+
+def _limit(selector: QuantumFeatureSelector, limits: SearchLimits) -> None:
+    selector.max_features = min(selector.max_features, max(1, limits.features))
+    selector.evaluator = limits.evaluator
+    if limits.rows:  # The winner is still refitted on as many rows as it would have been.
+        selector.refit_rows = max(selector.refit_rows, selector.train_rows)
+        selector.train_rows = min(selector.train_rows, limits.rows[0])
+        selector.validation_rows = min(selector.validation_rows, limits.rows[1])
+        selector.folds = 1 if selector.folds == "auto" else selector.folds
 
 
 def _named(key: str, chosen: Sequence[int | str], dataset: Dataset) -> list[str]:
@@ -167,19 +173,19 @@ def _described(plan: Plan) -> str:
         line += f", resuming after {plan.resumed:,}"
     if plan.seconds is not None:
         duration = f"{max(plan.seconds, 1):.0f} s" if plan.seconds < 120 else timedelta(seconds=round(plan.seconds))
-        line += f": about {duration} on {plan.workers} worker{'s' * (plan.workers > 1)}"
+        line += f": about {duration} on {plan.workers} {'worker' if plan.workers == 1 else 'workers'}"
     return line
 
 
 def _report_search(outcome: Outcome, selector: QuantumFeatureSelector, dataset: Dataset, folder: Path) -> None:
     ids, names = dataset.feature_ids, list(dataset.features.columns)
-    chosen = {"ids": [ids[column] for column in selector.selected_], "names": list(outcome.model.columns)}
+    chosen = {"ids": [ids[column] for column in selector.selected_], "names": list(selector.encoder_.names)}
     (folder / "selected_features.json").write_text(json.dumps(chosen, indent=2) + "\n")
     selector.write_candidates(folder / "candidates.parquet", ids, names)
     selection_plots.steps_figure(selector, ids, names).savefig(folder / "steps.png")
     selection_plots.importance_figure(selector, ids, names).savefig(folder / "importance.png")
     selection_plots.pairs_figure(selector, ids, names).savefig(folder / "pairs.png")
-    selection_plots.circuit_figure(selector.scorer_, outcome.model.columns).savefig(folder / "circuit.png")
+    selection_plots.circuit_figure(selector.scorer_, selector.encoder_.names).savefig(folder / "circuit.png")
     outcome.history = selector.steps_.set_index("size")["kpi"].rename("val_kpi")
     outcome.history.to_csv(folder / "steps.csv")
 

@@ -3,19 +3,19 @@
 import time
 from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
 from qsift.autoencoder.estimator import QuantumAutoencoder
 from qsift.autoencoder.export import to_qasm
-from qsift.autoencoder.fitting import fit_encoding
+from qsift.autoencoder.fitting import qubits_needed
 from qsift.autoencoder.scorer import AutoencoderScorer
 from qsift.autoencoder.training import Epoch
-from qsift.backends.registry import open_device
+from qsift.backends.interface import Backend, EncodedRows
 from qsift.config.autoencoder import AnsatzConfig, estimator_arguments
 from qsift.config.jobs import TrainConfig
+from qsift.curves import Flags, Floats
 from qsift.data.dataset import Dataset
 from qsift.data.images.encode import ImageEncoder
 from qsift.data.names import locate
@@ -23,20 +23,19 @@ from qsift.data.tables.encode import TableEncoder, fit_encoder
 from qsift.errors import QsiftError
 from qsift.evaluation import autoencoder_plots, plots
 from qsift.evaluation.autoencoder_baselines import baseline_scores
-from qsift.evaluation.metrics import Flags, Floats
-from qsift.evaluation.report import Method, report_test, report_validation
+from qsift.evaluation.outcome import Outcome
+from qsift.evaluation.report import Method
+from qsift.jobs.judge import Evidence, judge
 from qsift.jobs.origin import split_rows
-from qsift.jobs.protocol import MODEL_FOLDER, Monitor, Outcome
 from qsift.models.model import Model
-from qsift.models.storage import write_model
-
-if TYPE_CHECKING:
-    from qsift.backends.device import Device
+from qsift.models.storage import MODEL_FOLDER, write_model
+from qsift.monitor import Monitor
 
 
 def train(
     config: TrainConfig,
     dataset: Dataset,
+    backend: Backend,
     monitor: Monitor,
     folder: Path,
     *,
@@ -44,19 +43,6 @@ def train(
     selected: Model | None = None,
 ) -> Outcome:
     """Run the job and write its files into ``folder``, from ``start``'s angles and on ``selected``'s columns."""
-    with open_device(config, monitor) as device:
-        return _train(config, dataset, monitor, folder, start, selected, device)
-
-
-def _train(
-    config: TrainConfig,
-    dataset: Dataset,
-    monitor: Monitor,
-    folder: Path,
-    start: Model | None,
-    selected: Model | None,
-    device: "Device | None",
-) -> Outcome:
     split, origin = split_rows(config, dataset, {"columns_from": selected, "start_from": start})
     anomalous = np.zeros(len(dataset.features), bool) if dataset.labels is None else dataset.labels
     encoder, (x_train, x_validation, x_test) = _encode(
@@ -70,9 +56,7 @@ def _train(
         n_jobs=config.compute.workers or -1,
         random_state=config.seed,
     )
-    if device:
-        trial = fit_encoding(x_train[:100], estimator.encoding, estimator.trash_qubits, np.random.default_rng(0))
-        device.check(trial.n_qubits, 1, len(x_test))
+    backend.check(qubits_needed(x_train.shape[1], estimator.encoding), 1, len(x_test))
 
     def on_epoch(epoch: Epoch) -> None:
         monitor.measure({"train_loss": epoch.train_loss, "val_loss": epoch.val_loss}, epoch.epoch)
@@ -85,7 +69,10 @@ def _train(
     for heavy in ("ansatz", "backprop"):  # Loading Qibo and TensorFlow is no part of the fit's time.
         import_module(f"qsift.autoencoder.{heavy}")
     started = time.perf_counter()
-    estimator.fit(x_train, X_val=watched, callback=on_epoch)
+    # As a stack, images tell the estimator their width.
+    estimator.fit(
+        x_train.reshape(-1, *dataset.images.shape) if dataset.images else x_train, X_val=watched, callback=on_epoch
+    )
     seconds = time.perf_counter() - started
     monitor.progress("Training", estimator.history_[-1].epoch, estimator.history_[-1].epoch)
 
@@ -97,21 +84,17 @@ def _train(
 
     outcome = Outcome(model, {"fit_seconds": seconds, "loss_floor": estimator.loss_floor_})
     _report_training(outcome, estimator, validated=bool(len(held_out)), folder=folder)
-    report_validation(outcome, dataset, split.validation, anomalous[split.validation], scorer.scores(x_validation))
     scores, features = scorer.scores(x_test), model.columns if selected else ()
     methods = {"Quantum autoencoder": Method(scores, features)}
     if config.baselines and anomalous[split.test].any():
         baselines = baseline_scores(x_train, calibration, x_test, images=images, seed=config.seed)
         methods |= {name: Method(theirs, features) for name, theirs in baselines.items()}
-    if device:
-        from qsift.evaluation.device_report import Rows, report_device
-
-        known = Rows(x_test, x_validation, anomalous[split.validation])
-        if not len(held_out):
-            known = Rows(x_test, x_train, np.zeros(len(x_train), bool))
-        report_device(device, known, outcome, dataset, split.test, methods, config.seed, folder)
-    else:
-        report_test(outcome, dataset, split.test, methods, config.seed, folder)
+    encoded = EncodedRows(x_test, x_validation, anomalous[split.validation])
+    if not len(held_out):
+        encoded = EncodedRows(x_test, x_train, np.zeros(len(x_train), bool))
+    judge(
+        outcome, Evidence(dataset, split, scorer.scores(x_validation), methods, encoded), backend, config.seed, folder
+    )
     _draw_inputs(model, scorer, x_test, anomalous[split.test], scores > model.threshold, folder)
     return outcome
 

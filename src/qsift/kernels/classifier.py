@@ -7,16 +7,16 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from qsift.config.selection import CLASSIFIER_RULES
 from qsift.errors import QsiftError
 from qsift.kernels.classes import class_weights, two_classes
-from qsift.kernels.maps.feature_maps import build_map, state_chunks
+from qsift.kernels.maps.build import build_map
+from qsift.kernels.maps.feature_maps import state_chunks
 from qsift.kernels.scaling import Scaling, to_angles
 from qsift.kernels.scorer import KernelScorer
 from qsift.kernels.solvers.compiled import keep_machine_code
 from qsift.kernels.solvers.solver import TOLERANCE, solve
-from qsift.rules import check, number, whole
-
-_RULES = {"reps": whole(1), "C": number(), "tol": number(), "bandwidth": number().or_else(None)}
+from qsift.rules import check
 
 
 class NotConvergedError(QsiftError):
@@ -67,7 +67,7 @@ class QuantumKernelSVC(ClassifierMixin, BaseEstimator):
         self.tol = tol
 
     def fit(self, X: Any, y: Any) -> "QuantumKernelSVC":
-        check(vars(self), _RULES)
+        check(vars(self), CLASSIFIER_RULES)
         X, y = validate_data(self, X, y, dtype=float)
         self.classes_, positive = two_classes(y)
         feature_map = build_map(self.feature_map, X.shape[1], self.reps, self.entanglement, self.paulis)

@@ -1,95 +1,69 @@
-"""Feature maps to and from Qiskit circuits."""
+"""A fitted classifier as a Qiskit circuit, and as what a device runs."""
 
-import pkgutil
-from collections.abc import Callable, Sequence
-from functools import reduce
-from typing import Any
+from typing import TYPE_CHECKING
 
-from qiskit import QuantumCircuit, transpile
-from qiskit.circuit import ParameterExpression, ParameterVector
-from qiskit.circuit.library import pauli_feature_map, z_feature_map, zz_feature_map
-from qiskit.exceptions import QiskitError
+import numpy as np
+from qiskit import QuantumCircuit
 
+from qsift.circuits.paulis import pauli_traces, strings_in
+from qsift.circuits.programs import MAX_DENSE_QUBITS, DeviceProgram, Observable
 from qsift.errors import QsiftError
-from qsift.kernels.maps.angles import FUNCTIONS, evaluate
-from qsift.kernels.maps.feature_maps import FeatureMap, PhaseMap
-from qsift.kernels.maps.gates import BASIS, GateMap
-from qsift.kernels.scorer import KernelScorer
+from qsift.kernels.maps import conversion
+
+if TYPE_CHECKING:
+    from qsift.kernels.scorer import KernelScorer
+
+#: Strings that carry less than this share of the score's variance are not worth measuring in a truncated W.
+_NEGLIGIBLE = 1e-5
 
 
-def to_qiskit(source: KernelScorer | FeatureMap) -> QuantumCircuit:
+def to_qiskit(scorer: "KernelScorer") -> QuantumCircuit:
     """Return the feature map as a circuit whose parameter ``x[j]`` is column j of ``scorer.angles(X)``."""
-    feature_map = source.feature_map if isinstance(source, KernelScorer) else source
-    if isinstance(feature_map, PhaseMap):
-        if not feature_map.pairs:
-            return z_feature_map(feature_map.qubits, reps=feature_map.reps)
-        terms = {1: [(qubit,) for qubit in range(feature_map.qubits)], 2: list(feature_map.pairs)}
-        return zz_feature_map(feature_map.qubits, reps=feature_map.reps, entanglement=terms)
-    circuit, features = QuantumCircuit(feature_map.qubits), ParameterVector("x", feature_map.qubits)
-    for name, qubits, angle in feature_map.gates:
-        getattr(circuit, name)(*([] if angle is None else [evaluate(angle, features)]), *qubits)
-    return circuit
+    return conversion.to_qiskit(scorer.feature_map)
 
 
-def general_circuit(
-    feature_map: str | Callable[[int], Any], qubits: int, reps: int, entanglement: str, paulis: Sequence[str]
-) -> QuantumCircuit:
-    """Build a Pauli map, or call the function that is given or named as ``module:function``."""
-    if feature_map == "pauli":
-        if isinstance(paulis, str) or not paulis or any(set(p) - set("IXYZ") or not p.strip("I") for p in paulis):
-            raise QsiftError(f"paulis: {paulis!r} is not a list of Pauli strings. Write, say, [Z, YY].")
-        fitting = [pauli for pauli in paulis if len(pauli) <= qubits]
-        if not fitting:
-            raise QsiftError(f"paulis: none of {list(paulis)} fits on {qubits} qubit(s). Add a shorter one.")
-        return pauli_feature_map(qubits, reps=reps, entanglement=entanglement, paulis=fitting)
-    try:
-        function = pkgutil.resolve_name(feature_map) if isinstance(feature_map, str) else feature_map
-    except (ImportError, AttributeError, ValueError):
-        function = None
-    if not callable(function):
-        shown = feature_map if isinstance(feature_map, str) else type(feature_map).__name__
+def device_program(scorer: "KernelScorer", max_bases: int) -> DeviceProgram:
+    """Return the feature map, and W + b as its observable in at most ``max_bases`` bases."""
+    n = scorer.feature_map.qubits
+    if n > MAX_DENSE_QUBITS:
         raise QsiftError(
-            f'feature_map: "{shown}" is unknown. Use z, zz, pauli, or a function (module:function) '
-            "that returns a circuit for a number of features."
+            f"backend: the model has {n} features, and a device scores at most {MAX_DENSE_QUBITS}. "
+            f"Use backend=exact, or select with selection.max_features={MAX_DENSE_QUBITS}."
         )
-    circuit = function(qubits)
-    if not isinstance(circuit, QuantumCircuit) or (circuit.num_qubits, circuit.num_parameters) != (
-        qubits,
-        qubits,
-    ):
-        raise QsiftError(
-            f"feature_map: for {qubits} features the function must return a QuantumCircuit with {qubits} "
-            f"qubits and {qubits} free parameters. Bind any other parameters first."
-        )
-    return circuit
+    spread = 2 * np.pi if scorer.scaling is None else scorer.bandwidth
+    landmarks = np.pi + spread * (np.random.default_rng(0).random((256, n)) - 0.5)
+    observable = _decompose(scorer, scorer.feature_map.states(landmarks), max_bases)
+    circuit, exact = to_qiskit(scorer), scorer.scores_of_angles
+    return DeviceProgram(circuit, observable, scorer.angles, np.asarray, scorer.feature_map.states, exact, landmarks)
 
 
-def from_qiskit(circuit: QuantumCircuit) -> GateMap:
-    """Translate a unitary circuit. Feature j is ``circuit.parameters[j]``."""
-    features = {parameter.name: j for j, parameter in enumerate(circuit.parameters)}
-
-    def translate(term: Any) -> Any:
-        if term.is_number:
-            return float(term)
-        if term.is_Symbol:
-            return ["x", features[term.name]]
-        name, operands = type(term).__name__.lower(), [translate(operand) for operand in term.args]
-        if name not in FUNCTIONS:
-            raise QsiftError(f'feature_map: an angle uses "{name}". Use only {", ".join(FUNCTIONS)}.')
-        return reduce(lambda a, b: [name, a, b], operands) if len(operands) > 1 else [name, *operands]
-
-    try:
-        plain = transpile(circuit, basis_gates=list(BASIS), optimization_level=0, qubits_initially_zero=False)
-    except QiskitError as error:
-        raise QsiftError(f"feature_map: the circuit does not reduce to standard gates: {error}") from error
-    gates = []
-    for gate in plain.data:
-        if gate.name == "barrier":
-            continue
-        if gate.name not in BASIS:
-            raise QsiftError(f'feature_map: the circuit holds a "{gate.name}". Use unitary gates only.')
-        angle = None
-        for value in gate.params:
-            angle = translate(value.sympify()) if isinstance(value, ParameterExpression) else float(value)
-        gates.append([gate.name, [plain.find_bit(qubit).index for qubit in gate.qubits], angle])
-    return GateMap(circuit.num_qubits, gates)
+def _decompose(scorer: "KernelScorer", states: np.ndarray, max_bases: int) -> Observable:
+    """Return W + b. All of W takes 3^n bases; with fewer, those that move the score most over ``states`` are
+    kept, and each string that is left out counts with its mean.
+    """
+    n = scorer.feature_map.qubits
+    coefficients = pauli_traces(scorer.observable[None])[0] / 2**n
+    bases = 1 + np.arange(3**n)[:, None] // 3 ** np.arange(n) % 3
+    strings, means = strings_in(bases, range(n)), np.eye(1, 4**n)[0]
+    measured = np.arange(4**n) > 0
+    if len(bases) > max_bases:
+        moments = np.zeros((2, 4**n))
+        for part in np.array_split(states, 16):
+            traces = pauli_traces(part[:, :, None] * part[:, None, :].conj())
+            moments += np.array([traces.sum(axis=0), (traces**2).sum(axis=0)]) / len(states)
+        means = moments[0]
+        variances = coefficients**2 * np.maximum(moments[1] - means**2, 0)
+        measured &= variances >= _NEGLIGIBLE * variances.sum()
+        left, chosen = variances * measured, list[int]()
+        while len(chosen) < max_bases and (left.any() or not chosen):
+            chosen.append(int(left[strings].sum(axis=1).argmax()))
+            left[strings[chosen[-1]]] = 0
+        bases, strings = bases[chosen], strings[chosen]
+    # A string that several bases read is shared among them, so that all their shots count.
+    readings = np.bincount(strings.ravel(), minlength=4**n) * measured
+    weights = np.where(readings > 0, coefficients / np.maximum(readings, 1), 0)[strings]
+    constant = scorer.intercept + float((coefficients * means)[readings == 0].sum())
+    needed = np.abs(weights).max(axis=1) > 1e-7
+    if not needed.any():
+        raise QsiftError("backend: the model gives every row the same score, so a device has nothing to measure.")
+    return Observable(bases[needed], weights[needed], constant, whole=max_bases >= 3**n)

@@ -1,14 +1,18 @@
 """A fitted quantum-kernel classifier, reduced to what scoring needs. It imports NumPy alone."""
 
 from dataclasses import asdict, dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from qsift.circuits.forms import Circuits
 from qsift.errors import QsiftError
 from qsift.kernels.maps.feature_maps import FeatureMap, map_from_state, state_chunks
 from qsift.kernels.observable import expectations, packed, unpacked
 from qsift.kernels.scaling import Scaling, to_angles
+
+if TYPE_CHECKING:
+    from qsift.circuits.programs import DeviceProgram
 
 
 def decision_values(
@@ -48,7 +52,24 @@ class KernelScorer:
 
     def scores(self, X: np.ndarray) -> np.ndarray:
         """Return the decision values; higher means the positive class."""
-        return decision_values(self.feature_map, self.observable, self.intercept, self.angles(X))
+        return self.scores_of_angles(self.angles(X))
+
+    def scores_of_angles(self, angles: np.ndarray) -> np.ndarray:
+        return decision_values(self.feature_map, self.observable, self.intercept, angles)
+
+    def circuits(self) -> Circuits:
+        """Return the feature map, with free parameters."""
+        from qiskit import qasm3
+
+        from qsift.kernels.export import to_qiskit
+
+        circuit = to_qiskit(self)
+        return Circuits(None, circuit, qasm3.dumps(circuit))
+
+    def device_program(self, max_bases: int) -> "DeviceProgram":
+        from qsift.kernels.export import device_program
+
+        return device_program(self, max_bases)
 
     def to_state(self) -> dict[str, Any]:
         """Return JSON values and real arrays."""

@@ -1,45 +1,25 @@
 """A trained model: raw input in, scores and decisions out."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from qsift.autoencoder.scorer import AutoencoderScorer
-from qsift.data.images.encode import ImageEncoder
+from qsift.circuits.forms import Circuits
 from qsift.data.tables.encode import TableEncoder
 from qsift.errors import QsiftError
-from qsift.kernels.scorer import KernelScorer
-
-if TYPE_CHECKING:
-    from qibo import Circuit
-    from qiskit import QuantumCircuit
-
-
-class Circuits(NamedTuple):
-    """One circuit in three forms. A feature map has free parameters, and so no Qibo form."""
-
-    qibo: "Circuit | None"
-    qiskit: "QuantumCircuit"
-    qasm: str
-
-
-class Origin(NamedTuple):
-    """Which data a model was fitted on, and which of its rows it has not seen."""
-
-    dataset_hash: str
-    split_seed: int
-    test_rows_hash: str
+from qsift.models.origin import Origin
+from qsift.models.parts import Encoder, GivesReasons, Scorer
 
 
 @dataclass(frozen=True)
 class Model:
     """The fitted preprocessing, the circuit that scores its output, and the decision threshold."""
 
-    encoder: TableEncoder | ImageEncoder
-    scorer: AutoencoderScorer | KernelScorer
+    encoder: Encoder
+    scorer: Scorer
     threshold: float
     origin: Origin | None = None
 
@@ -59,22 +39,11 @@ class Model:
 
     def explain(self, rows: pd.DataFrame) -> pd.DataFrame:
         """Return each column's share of each row's score."""
-        if not (isinstance(self.scorer, AutoencoderScorer) and self.columns):
+        if not (isinstance(self.scorer, GivesReasons) and self.columns):
             raise QsiftError("explain: only an autoencoder trained on a table can say which columns drive a score")
         shares = self.scorer.contributions(self.encoder.transform(rows))
         return pd.DataFrame(shares, columns=list(self.columns), index=rows.index)
 
     def circuits(self) -> Circuits:
         """Return the trained autoencoder with its angles, or the classifier's feature map."""
-        if isinstance(self.scorer, AutoencoderScorer):
-            from qsift.autoencoder import export
-
-            scorer = self.scorer
-            return Circuits(export.to_qibo(scorer), export.to_qiskit(scorer), export.to_qasm(scorer))
-
-        from qiskit import qasm3
-
-        from qsift.kernels.export import to_qiskit
-
-        feature_map = to_qiskit(self.scorer)
-        return Circuits(None, feature_map, qasm3.dumps(feature_map))
+        return self.scorer.circuits()

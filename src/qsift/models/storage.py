@@ -8,23 +8,15 @@ from typing import Any
 import numpy as np
 
 from qsift import __version__
-from qsift.autoencoder.scorer import AutoencoderScorer
-from qsift.data.images.encode import ImageEncoder
-from qsift.data.tables.encode import TableEncoder
 from qsift.errors import QsiftError
-from qsift.kernels.scorer import KernelScorer
-from qsift.models.model import Model, Origin
+from qsift.models.model import Model
+from qsift.models.origin import Origin
+from qsift.models.parts import ENCODERS, SCORERS
 
 FORMAT_VERSION = 1
+#: The folder, inside a job's output folder, that holds its trained model.
+MODEL_FOLDER = "model"
 DESCRIPTION, ARRAYS = "model.json", "arrays.npz"
-
-_PARTS: dict[str, Any] = {
-    "table": TableEncoder,
-    "images": ImageEncoder,
-    "autoencoder": AutoencoderScorer,
-    "kernel": KernelScorer,
-}
-_KINDS = {part: kind for kind, part in _PARTS.items()}
 
 
 def write_model(model: Model, folder: Path) -> None:
@@ -37,13 +29,14 @@ def write_model(model: Model, folder: Path) -> None:
         arrays[name := str(len(arrays))] = value
         return {"$array": name}
 
+    kinds = {part: kind for kind, part in [*ENCODERS.items(), *SCORERS.items()]}
     description = {
         "format_version": FORMAT_VERSION,
         "written_by": f"qsift {__version__}",
         "threshold": model.threshold,
-        "origin": model.origin and model.origin._asdict(),
-        "encoder": {"kind": _KINDS[type(model.encoder)], "state": model.encoder.to_state()},
-        "scorer": {"kind": _KINDS[type(model.scorer)], "state": model.scorer.to_state()},
+        "origin": model.origin and model.origin.to_state(),
+        "encoder": {"kind": kinds[type(model.encoder)], "state": model.encoder.to_state()},
+        "scorer": {"kind": kinds[type(model.scorer)], "state": model.scorer.to_state()},
     }
     text = json.dumps(description, default=set_aside, allow_nan=False)
     folder.mkdir(parents=True)
@@ -65,10 +58,11 @@ def read_model(folder: Path) -> Model:
             stored = json.loads(
                 text, object_hook=lambda item: arrays[item["$array"]] if set(item) == {"$array"} else item
             )
-        encoder, scorer = (
-            _PARTS[part["kind"]].from_state(part["state"]) for part in (stored["encoder"], stored["scorer"])
+        encoder = ENCODERS[stored["encoder"]["kind"]].from_state(stored["encoder"]["state"])
+        scorer = SCORERS[stored["scorer"]["kind"]].from_state(stored["scorer"]["state"])
+        return Model(
+            encoder, scorer, float(stored["threshold"]), stored["origin"] and Origin.from_state(stored["origin"])
         )
-        return Model(encoder, scorer, float(stored["threshold"]), stored["origin"] and Origin(**stored["origin"]))
     except QsiftError:
         raise
     except (OSError, EOFError, ValueError, KeyError, TypeError, zipfile.BadZipFile) as error:

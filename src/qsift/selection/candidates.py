@@ -8,7 +8,6 @@ from math import comb
 import numpy as np
 
 from qsift.errors import QsiftError
-from qsift.kernels.maps.feature_maps import MAX_QUBITS
 
 #: Every triple of 1,000 features fits.
 MAX_CANDIDATES = 200_000_000
@@ -45,6 +44,10 @@ class Combinations:
 Candidates = Combinations | np.ndarray
 
 
+def set_size(candidates: Candidates) -> int:
+    return candidates.size if isinstance(candidates, Combinations) else candidates.shape[1]
+
+
 @dataclass(frozen=True)
 class Space:
     """The features that a search may use, and how far it goes."""
@@ -65,16 +68,15 @@ class Space:
                 f"include: {len(self.forced)} features are forced in, but max_features is "
                 f"{self.max_features}. Raise it or include fewer."
             )
-        if self.sizes[-1] > MAX_QUBITS:
-            raise QsiftError(
-                f"max_features: {self.max_features} features need as many qubits, and the limit is "
-                f"{MAX_QUBITS}. Lower it."
-            )
         if (total := sum(self.counts)) > MAX_CANDIDATES:
             raise QsiftError(
                 f"start_size: {self.sizes[0]} of {len(self.free)} features makes {total:,} candidates, and the "
                 f"limit is {MAX_CANDIDATES:,}. Lower it or beam_width, or exclude features."
             )
+
+    @property
+    def features(self) -> np.ndarray:
+        return np.array(sorted(self.forced + self.free))
 
     @property
     def sizes(self) -> range:

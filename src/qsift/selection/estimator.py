@@ -2,34 +2,27 @@
 
 import os
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from joblib import effective_n_jobs
 from sklearn.base import BaseEstimator
 from sklearn.feature_selection import SelectorMixin
 from sklearn.utils import ClassifierTags
 from sklearn.utils.validation import check_is_fitted
 from threadpoolctl import threadpool_limits
 
-from qsift.kernels.classifier import QuantumKernelSVC
-from qsift.kernels.maps.feature_maps import build_map
+from qsift.config.selection import RULES
 from qsift.rules import check
-from qsift.selection.arguments import RULES
-from qsift.selection.evaluators import CompiledEvaluator, EvaluatorFactory, simulator
+from qsift.selection.candidates import set_size
+from qsift.selection.evaluators import EvaluatorFactory
 from qsift.selection.events import Callback, Plan
-from qsift.selection.executors import Executor, ThreadExecutor
-from qsift.selection.folds import Rows
-from qsift.selection.inputs import Inputs, as_frame, gather
-from qsift.selection.kpis import Criteria
-from qsift.selection.problem import Problem
+from qsift.selection.executors import Executor
+from qsift.selection.fitting import Fitting
+from qsift.selection.inputs import as_frame, gather
 from qsift.selection.results import candidate_frame, write_parquet
-from qsift.selection.sampling import Sampling
-from qsift.selection.search import Search
-from qsift.selection.tuning import BANDWIDTHS, PENALTIES, promising_sets, tune
 
 
 class QuantumFeatureSelector(SelectorMixin, BaseEstimator):
@@ -118,16 +111,23 @@ class QuantumFeatureSelector(SelectorMixin, BaseEstimator):
         check(vars(self) | {"prevalence": prevalence}, RULES)
         inputs = gather(self, X, y, X_val, y_val, groups, may_be_missing)
         with threadpool_limits(1, "blas"):
-            search = self._prepare(inputs, prevalence)
-            outcome = search.run(callback or (lambda event: None))
-            winner = [step for step in outcome.steps if step.accepted][-1]
-            self._refit(inputs, search.problem, np.array(winner.features))
-        self._stages, self._names = outcome.stages, list(inputs.rows.parts[0].columns)
-        self.steps_ = pd.DataFrame(map(asdict, outcome.steps))
-        self.n_candidates_ = sum(stage.ledger.count for stage in outcome.stages)
-        self.n_unconverged_ = sum(stage.unconverged() for stage in outcome.stages)
-        self.resumed_candidates_ = outcome.resumed
-        self.feature_importances_ = outcome.stages[0].importances(self.scoring, self.n_features_in_)
+            fitting = Fitting(self, inputs, prevalence)
+            result = fitting.search().run(callback or (lambda event: None))
+            winner = fitting.refit(result.selected)
+
+        self._stages, self._names = result.stages, list(inputs.rows.parts[0].columns)
+        self.selected_, self.classes_ = result.selected, inputs.rows.classes
+        self.searched_features_, self.constant_features_ = fitting.space.features, fitting.constant_features
+        self.identifier_features_ = np.array(inputs.identifiers, int)
+        self.steps_ = pd.DataFrame(map(asdict, result.steps))
+        self.n_candidates_ = sum(stage.records.count for stage in result.stages)
+        self.n_unconverged_ = sum(stage.unconverged() for stage in result.stages)
+        self.resumed_candidates_ = result.resumed
+        self.feature_importances_ = result.stages[0].importances(self.scoring, self.n_features_in_)
+        self.encoder_, (self.scorer_, self.classifier_) = winner.encoder, winner.fitted
+        self.bandwidth_, self.C_ = winner.problem.bandwidth, winner.problem.C
+        self.validation_labels_, self.validation_scores_ = winner.labels, winner.scores
+        self.threshold_ = winner.problem.criteria.threshold(winner.scores, winner.labels)
         return self
 
     def plan(
@@ -146,17 +146,19 @@ class QuantumFeatureSelector(SelectorMixin, BaseEstimator):
         spare = type(self)(**self.get_params(deep=False))
         inputs = gather(spare, X, y, X_val, y_val, groups, may_be_missing)
         with threadpool_limits(1, "blas"):
-            return spare._prepare(inputs, prevalence).plan()
+            return Fitting(spare, inputs, prevalence).search().plan()
 
     def rival_scores(self, X: Any, y: Any, X_val: Any, y_val: Any, X_test: Any, prevalence: float | None) -> np.ndarray:
         """Score ``X_test`` with a classifier on all these columns, tuned and fitted as a search's winner is."""
         columns = range(X.shape[1])
         rival = type(self)(**self.get_params(deep=False))
-        rival.set_params(include=tuple(columns), exclude=(), evaluator=None, drop_identifiers=False)
+        rival.set_params(include=tuple(columns), exclude=(), drop_identifiers=False)
+        if self.evaluator and self.evaluator.noisy:  # No shots are spent on a rival.
+            rival.evaluator = None
         inputs = gather(rival, X, y, X_val, y_val, None, [name for name in X_test if X_test[name].hasnans])
         with threadpool_limits(1, "blas"):
-            rival._refit(inputs, rival._problem(inputs, prevalence), np.array(columns))
-        return rival.score_rows(X_test)
+            winner = Fitting(rival, inputs, prevalence).refit(np.array(columns))
+        return winner.fitted.scorer.scores(winner.encoder.transform(as_frame(rival, X_test, reset=False)))
 
     @property
     def candidates_(self) -> pd.DataFrame:
@@ -169,83 +171,19 @@ class QuantumFeatureSelector(SelectorMixin, BaseEstimator):
 
     def pair_scores(self, features: Sequence[int]) -> np.ndarray:
         """Return, for each two of these column positions, the best KPI of a start set with both, or NaN."""
-        stage = self._stages[min(int(self.steps_["size"][0] == 1), len(self._stages) - 1)]
+        stage = next((stage for stage in self._stages if set_size(stage.candidates) > 1), self._stages[0])
         return stage.pair_scores(self.scoring, np.array(features))
 
     def clear_journal(self) -> None:
         """Delete this search's journal, once its result is safe. The fitted selector stays whole."""
         for stage in self._stages:
-            if stage.ledger.path is not None:
-                stage.ledger.path.unlink(missing_ok=True)
+            if stage.records.path is not None:
+                stage.records.path.unlink(missing_ok=True)
 
     def score_rows(self, X: Any) -> np.ndarray:
         """Return the refitted winner's decision values for rows with all the columns of X."""
         check_is_fitted(self, "scorer_")
         return self.scorer_.scores(self.encoder_.transform(as_frame(self, X, reset=False).iloc[:, self.selected_]))
-
-    def _prepare(self, inputs: Inputs, prevalence: float | None) -> Search:
-        """Build the folds, drop the constant features, and choose the search's bandwidth and C."""
-        rows, space = inputs.rows, inputs.space
-        columns = np.array(sorted(space.forced + space.free))
-        sampling = self._sampling(rows, columns, self.train_rows)
-        folds = tuple(sampling.fold(*split).spread_out(columns, self.n_features_in_) for split in inputs.splits)
-        varies = np.any([np.ptp(fold.train, axis=0) > 0 for fold in folds], axis=0)
-        space = replace(space, free=tuple(feature for feature in space.free if varies[feature]))
-        self.constant_features_ = columns[~varies[columns]]
-        self.searched_features_ = np.array(sorted(space.forced + space.free))
-        self.identifier_features_ = np.array(inputs.identifiers, int)
-
-        problem = replace(self._problem(replace(inputs, space=space), prevalence), folds=folds)
-        (bandwidths, penalties), factory, threads = self._grid(), self.evaluator or simulator(), self._threads()
-        if len(bandwidths) * len(penalties) > 1:
-            sets = promising_sets(problem, space, np.random.default_rng([rows.seed, 4]), threads)
-            build = CompiledEvaluator if factory.metered else factory.build
-            problem = tune(problem, sets, bandwidths, penalties, build, threads)
-        folder = None if self.journal is None else os.fspath(self.journal)
-        return Search(problem, space, self.tolerance, factory, self.executor or threads, threads, folder)
-
-    def _problem(self, inputs: Inputs, prevalence: float | None) -> Problem:
-        """Return the problem before it has folds, with the preferred bandwidth and C."""
-        shape, share = (self.reps, self.entanglement, self.paulis), prevalence or inputs.rows.labels.mean()
-        maps = {size: build_map(self.feature_map, size, *shape) for size in inputs.space.sizes}
-        criteria = Criteria(self.scoring, float(share), float(self.false_positive_rate))
-        return Problem((), maps, criteria, *(choices[0] for choices in self._grid()))
-
-    def _threads(self) -> ThreadExecutor:
-        return ThreadExecutor(effective_n_jobs(self.n_jobs))
-
-    def _grid(self) -> tuple[Sequence[float], Sequence[float]]:
-        return (
-            BANDWIDTHS if self.bandwidth == "auto" else [float(self.bandwidth)],
-            PENALTIES if self.C == "auto" else [float(self.C)],
-        )
-
-    def _sampling(self, rows: Rows, columns: np.ndarray, count: int) -> Sampling:
-        return Sampling(rows, columns, count, self.validation_rows, self.undersampling, self.class_weight)
-
-    def _refit(self, inputs: Inputs, problem: Problem, selected: np.ndarray) -> None:
-        rows, (training, validation) = inputs.rows, inputs.holdout
-        self.selected_, count = selected, max(self.refit_rows, self.train_rows)
-        if self.evaluator is None:  # Another evaluator's choice, such as one made under noise, stands.
-            sampling = self._sampling(rows, self.selected_, min(count, max(2000, self.train_rows)))
-            problem = replace(problem, folds=tuple(sampling.fold(*split) for split in inputs.splits))
-            everything = np.arange(len(self.selected_))[None]
-            problem = tune(problem, everything, *self._grid(), CompiledEvaluator, self._threads())
-        self.encoder_, matrix, labels = self._sampling(rows, self.selected_, count).training(training)
-        self.bandwidth_, self.C_, self.classes_ = problem.bandwidth, problem.C, rows.classes
-        self.classifier_ = QuantumKernelSVC(
-            reps=self.reps,
-            bandwidth=self.bandwidth_,
-            C=self.C_,
-            feature_map=self.feature_map,
-            entanglement=self.entanglement,
-            paulis=self.paulis,
-            class_weight=self.class_weight,
-        ).fit(matrix, rows.classes[labels.astype(int)])
-        self.scorer_ = self.classifier_.scorer_
-        self.validation_labels_ = rows.labels[validation]
-        self.validation_scores_ = self.scorer_.scores(self.encoder_.transform(rows.take(validation, self.selected_)))
-        self.threshold_ = problem.criteria.threshold(self.validation_scores_, self.validation_labels_)
 
     def _get_support_mask(self) -> np.ndarray:
         check_is_fitted(self, "selected_")

@@ -1,4 +1,4 @@
-"""Evaluators turn feature sets into KPIs. This is the seam for other ways of computing a kernel."""
+"""Evaluators turn feature sets into KPIs."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -7,16 +7,15 @@ from typing import Protocol
 
 import numpy as np
 
+from qsift.kernels.gram import Kernel, fit_gram
 from qsift.kernels.maps.feature_maps import state_chunks
 from qsift.kernels.observable import fidelities, weighted_projectors
 from qsift.kernels.scorer import decision_values
 from qsift.kernels.solvers.compiled import keep_machine_code
 from qsift.kernels.solvers.sets import decide_sets, pack_angles
-from qsift.kernels.solvers.solver import solve, step_limit
+from qsift.kernels.solvers.solver import solve
 from qsift.selection.problem import Fold, Problem
 
-#: ``kernel(train_angles, validation_angles) -> (K_train, K_validation)``, the second validation x training.
-Kernel = Callable[[np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray]]
 #: The most training rows for which the exact evaluator builds a Gram matrix.
 _GRAM_ROWS = 2048
 
@@ -42,6 +41,8 @@ class EvaluatorFactory:
     rescore: Callable[[Problem], Evaluator] | None = None
     #: Calls are paid for: none is spent on the time estimate, and bandwidth and C are chosen without it.
     metered: bool = False
+    #: It measures the kernel with shots or noise. The bandwidth and C that suit it then stand for the winner too.
+    noisy: bool = False
 
 
 class FoldEvaluator:
@@ -75,12 +76,6 @@ class FoldEvaluator:
             return np.nan
         return decision_values(feature_map, solution.observable, solution.intercept, validation)
 
-    def fit_gram(self, fold: Fold, gram: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
-        """Return libsvm's support rows, their alpha_t y_t, and the intercept: NaN if it did not converge."""
-        from qsift.kernels.solvers.libsvm import fit_gram
-
-        return fit_gram(gram, self.problem.bound(fold), step_limit(len(gram)))
-
 
 class CompiledEvaluator(FoldEvaluator):
     """The float32 solver. Given several ``factors`` on C, it returns a row for each of them in turn for each set."""
@@ -101,7 +96,7 @@ class CompiledEvaluator(FoldEvaluator):
 
 
 class KernelEvaluator(FoldEvaluator):
-    """libsvm on the matrices of any kernel, such as a noisy or sampled one."""
+    """libsvm on the matrices of any kernel. A search with this evaluator fits its winner on that kernel too."""
 
     def __init__(self, problem: Problem, kernel: Kernel) -> None:
         super().__init__(problem)
@@ -109,7 +104,7 @@ class KernelEvaluator(FoldEvaluator):
 
     def decide(self, fold: Fold, train: np.ndarray, validation: np.ndarray) -> np.ndarray | float:
         gram, across = self.kernel(train, validation)
-        support, beta, intercept = self.fit_gram(fold, gram)
+        support, beta, intercept = fit_gram(gram, self.problem.bound(fold))
         return np.round(across[:, support] @ beta + intercept, 8)
 
 
@@ -121,7 +116,7 @@ class ExactEvaluator(FoldEvaluator):
             return super().decide(fold, train, validation)
         feature_map = self.problem.maps[train.shape[1]]
         states = feature_map.states(train)
-        support, beta, intercept = self.fit_gram(fold, fidelities(states, states))
+        support, beta, intercept = fit_gram(fidelities(states, states), self.problem.bound(fold))
         return decision_values(feature_map, weighted_projectors(states[support], beta), intercept, validation)
 
 

@@ -22,13 +22,15 @@ def places(labels: np.ndarray, groups: np.ndarray, rng: np.random.Generator) -> 
     return place[codes]
 
 
-class Split(NamedTuple):
+class Holdout(NamedTuple):
+    """The positions of the rows to fit on, and of those to score on."""
+
     training: np.ndarray
     validation: np.ndarray
 
 
 @dataclass(frozen=True, eq=False)
-class Rows:
+class LabelledRows:
     """The rows of ``parts``, one after the other. ``labels`` is true for ``classes[1]``."""
 
     parts: tuple[pd.DataFrame, ...]
@@ -52,7 +54,7 @@ class Rows:
     def encode(self, rows: np.ndarray, columns: np.ndarray) -> tuple[TableEncoder, np.ndarray]:
         return fit_encoder(self.take(rows, columns), self.labels[rows], self.seed, self.may_be_missing)
 
-    def split(self, held_out: np.ndarray, remedy: str) -> Split:
+    def split(self, held_out: np.ndarray, remedy: str) -> Holdout:
         for name, labels in (("training", self.labels[~held_out]), ("validation", self.labels[held_out])):
             if labels.all() or not labels.any():
                 rare = min(self.labels.sum(), (~self.labels).sum())
@@ -60,4 +62,4 @@ class Rows:
                     f"y: the {name} rows of a split would not hold both classes: the rarer has {rare} of "
                     f"{len(self.labels)} samples, and duplicates and groups stay together. {remedy}"
                 )
-        return Split(np.flatnonzero(~held_out), np.flatnonzero(held_out))
+        return Holdout(np.flatnonzero(~held_out), np.flatnonzero(held_out))

@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
@@ -19,7 +18,8 @@ from qsift.data.tables.screening import identifier_reason
 from qsift.errors import QsiftError
 from qsift.kernels.classes import two_classes
 from qsift.selection.candidates import Space
-from qsift.selection.folds import Rows, Split, places
+from qsift.selection.folds import Holdout, LabelledRows, places
+from qsift.streams import Stream
 
 #: ``folds="auto"`` cross-validates unless the validation rows hold enough of the rarer class to rank on.
 _FOLDS, _ENOUGH = 4, 500
@@ -88,9 +88,9 @@ def _groups(parts: Sequence[pd.DataFrame], groups: Any) -> np.ndarray:
 class Inputs:
     """What a search may use. ``holdout`` serves the final model, and ``splits`` the search."""
 
-    rows: Rows
-    holdout: Split
-    splits: list[Split]
+    rows: LabelledRows
+    holdout: Holdout
+    splits: list[Holdout]
     space: Space
     identifiers: list[int]
 
@@ -123,22 +123,25 @@ def gather(
     gaps = {name for part in typed for name, column in part.items() if column.hasnans}
     gaps |= set(() if may_be_missing is None else may_be_missing)
     seed = int(check_random_state(selector.random_state).randint(2**31))
-    rows = Rows(tuple(typed), positive, classes, tuple(sorted(gaps)), seed)
+    rows = LabelledRows(tuple(typed), positive, classes, tuple(sorted(gaps)), seed)
     held_out = np.arange(len(positive)) >= len(parts[0])
     folds = selector.folds
     if folds == "auto":
         validated = positive[held_out] if X_val is not None else positive
         rare = min(validated.sum(), (~validated).sum()) * (1 if X_val is not None else selector.validation_size)
-        folds = _FOLDS if rare < _ENOUGH and selector.evaluator is None else 1
+        folds = _FOLDS if rare < _ENOUGH else 1
     if X_val is None or folds > 1:
         groups = _groups([part.iloc[:, features] for part in parts], groups)
-        place = places(positive, groups, np.random.default_rng([seed, 0]))
+        place = places(positive, groups, Stream.FOLDS.of(seed))
         held_out = place < selector.validation_size if X_val is None else held_out
     splits = [holdout := rows.split(held_out, "Give more such rows, or hold out another share.")]
     if folds > 1:
         fold = (place * folds).astype(int)
-        with suppress(*[QsiftError] * (selector.folds == "auto")):  # Too few rows for folds: hold out.
+        try:
             splits = [rows.split(fold == number, "Use fewer folds.") for number in range(folds)]
+        except QsiftError:
+            if selector.folds != "auto":  # With too few rows for folds, auto holds some out.
+                raise
     return Inputs(rows, holdout, splits, space, identifiers)
 
 

@@ -17,7 +17,7 @@ from typing import IO, Any
 
 import numpy as np
 
-from qsift.selection.kpis import KPIS
+from qsift.config.selection import KPIS
 
 FORMAT = 1
 _WORDS = len(KPIS) + 1
@@ -32,7 +32,7 @@ def _checksums(start: int, words: np.ndarray) -> np.ndarray:
     return np.maximum((mixed ^ mixed >> 15).sum(axis=1, dtype="<u4"), 1)
 
 
-class Ledger:
+class KpiRecords:
     """The float32 KPIs of ``count`` candidates. It stays readable after its file is deleted."""
 
     def __init__(self, count: int, path: Path | None = None) -> None:
@@ -75,18 +75,18 @@ class Ledger:
 
 
 class Journal:
-    """A folder of ledgers, of which the least recently used are dropped. Without a folder nothing lasts."""
+    """A folder of records, of which the least recently used are dropped. Without a folder nothing lasts."""
 
     def __init__(self, folder: str | os.PathLike[str] | None, key: str) -> None:
         self._folder, self._key = None if folder is None else Path(folder), key
 
-    def ledger(self, count: int, contents: str) -> Ledger:
-        """Open the ledger of the candidates that ``contents`` identifies."""
+    def records(self, count: int, contents: str) -> KpiRecords:
+        """Open the records of the candidates that ``contents`` identifies."""
         if self._folder is None:
-            return Ledger(count)
+            return KpiRecords(count)
         self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         name = hashlib.sha256(repr((self._key, KPIS, count, contents)).encode()).hexdigest()[:40]
-        return Ledger(count, self._folder / f"v{FORMAT}-{name}.qfis")
+        return KpiRecords(count, self._folder / f"v{FORMAT}-{name}.qfis")
 
     def prune(self) -> None:
         found = []

@@ -4,16 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-KPIS = (
-    "average_precision",
-    "roc_auc",
-    "balanced_accuracy",
-    "accuracy",
-    "precision",
-    "recall",
-    "f1",
-    "recall_at_fpr",
-)
+from qsift.config.selection import KPIS
+from qsift.curves import kpis_at, precision_at
 
 
 @dataclass(frozen=True)
@@ -67,21 +59,3 @@ class Criteria:
 
     def _allowed(self, fpr: np.ndarray) -> np.ndarray:
         return fpr <= self.false_positive_rate + 1e-12
-
-
-def precision_at(tpr: np.ndarray, fpr: np.ndarray, prevalence: float) -> np.ndarray:
-    """Return the precision at these true- and false-positive rates, where this share of the rows is positive."""
-    hits = prevalence * tpr
-    return hits / np.maximum(hits + (1 - prevalence) * fpr, 1e-300)
-
-
-def kpis_at(tpr: np.ndarray, fpr: np.ndarray, prevalence: float) -> dict[str, np.ndarray]:
-    """Return the KPIs of yes-or-no decisions with these rates."""
-    precision = precision_at(tpr, fpr, prevalence)
-    return {
-        "balanced_accuracy": (tpr + 1 - fpr) / 2,
-        "accuracy": prevalence * tpr + (1 - prevalence) * (1 - fpr),
-        "precision": precision,
-        "recall": tpr,
-        "f1": 2 * precision * tpr / np.maximum(precision + tpr, 1e-300),
-    }

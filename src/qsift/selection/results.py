@@ -7,23 +7,23 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from qsift.config.selection import KPIS
 from qsift.files import atomic_path
 from qsift.selection.candidates import Candidates
-from qsift.selection.journal import Ledger
-from qsift.selection.kpis import KPIS
+from qsift.selection.journal import KpiRecords
 
 
 @dataclass(frozen=True, eq=False)
 class Stage:
-    """The candidates of one size. ``rescored`` overrides the ledger for the leaders, by candidate number."""
+    """The candidates of one size. ``rescored`` overrides the records for the leaders, by candidate number."""
 
     candidates: Candidates
-    ledger: Ledger
+    records: KpiRecords
     rescored: dict[int, np.ndarray] = field(default_factory=dict)
 
     def chunks(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """Yield candidate numbers and their KPIs."""
-        for start, recorded, _ in self.ledger.chunks():
+        for start, recorded, _ in self.records.chunks():
             kpis = recorded.astype(float)
             for number, row in self.rescored.items():
                 if start <= number < start + len(kpis):

@@ -8,10 +8,10 @@ import numpy as np
 from qsift.data.tables.encode import TableEncoder
 from qsift.kernels.classes import class_weights
 from qsift.kernels.scaling import Scaling
-from qsift.selection.folds import Rows
+from qsift.selection.folds import LabelledRows
 from qsift.selection.problem import Fold
+from qsift.streams import Stream
 
-UNDERSAMPLING = ("hard", "random", "balanced")
 #: The most cells of the training rows that are encoded and drawn from, unless more are trained on.
 _POOL_CELLS = 10_000_000
 #: Hard rows make up at most this share of the sample of the common class, and this share of the class.
@@ -49,7 +49,7 @@ def undersample_hard(X: np.ndarray, labels: np.ndarray, limit: int, rng: np.rand
 
 
 def draw(X: np.ndarray, labels: np.ndarray, limit: int, method: str, rng: np.random.Generator) -> np.ndarray:
-    """Return the positions of the rows to fit on, by a method in `UNDERSAMPLING`."""
+    """Return the positions of the rows to fit on, by a method of ``selection.undersampling``."""
     if method == "hard":
         return undersample_hard(X, labels, limit, rng)
     return undersample(labels, limit, rng, balanced=method == "balanced")
@@ -59,7 +59,7 @@ def draw(X: np.ndarray, labels: np.ndarray, limit: int, method: str, rng: np.ran
 class Sampling:
     """How many rows a fold keeps, of which columns, and how its classes are weighted."""
 
-    rows: Rows
+    rows: LabelledRows
     columns: np.ndarray
     train_rows: int
     validation_rows: int
@@ -68,7 +68,7 @@ class Sampling:
 
     def training(self, positions: np.ndarray) -> tuple[TableEncoder, np.ndarray, np.ndarray]:
         """Fit an encoder on these rows, and return it with the values and labels of those to fit on."""
-        rows, rng = self.rows, np.random.default_rng([self.rows.seed, 2])
+        rows, rng = self.rows, Stream.TRAINING_ROWS.of(self.rows.seed)
         pool = max(self.train_rows, _POOL_CELLS // len(self.columns))
         positions = positions[undersample(rows.labels[positions], pool, rng)]
         encoder, matrix = rows.encode(positions, self.columns)
@@ -77,7 +77,7 @@ class Sampling:
 
     def fold(self, training: np.ndarray, validation: np.ndarray) -> Fold:
         """Validation rows are only ever sampled at random within a class, so that the KPIs stay fair."""
-        rows, rng = self.rows, np.random.default_rng([self.rows.seed, 3])
+        rows, rng = self.rows, Stream.VALIDATION_ROWS.of(self.rows.seed)
         encoder, matrix, labels = self.training(training)
         scaling = Scaling.fit(matrix, labels)
         validation = validation[undersample(rows.labels[validation], self.validation_rows, rng)]

@@ -1,5 +1,6 @@
-"""The QFIS search: every set of the start size, then the best addition until the KPI stops improving."""
+"""The loop that scores and journals the sets that a strategy proposes."""
 
+import os
 import time
 from collections.abc import Generator
 from contextlib import closing
@@ -10,15 +11,16 @@ from typing import cast
 
 import numpy as np
 
+from qsift.config.selection import KPIS
 from qsift.errors import QsiftError
-from qsift.selection.candidates import Candidates, Space
+from qsift.selection.candidates import Candidates, Space, set_size
 from qsift.selection.evaluators import Evaluator, EvaluatorFactory
 from qsift.selection.events import Callback, Plan, Progress, Step
 from qsift.selection.executors import Executor, ThreadExecutor
 from qsift.selection.journal import Journal
-from qsift.selection.kpis import KPIS
 from qsift.selection.problem import Problem
 from qsift.selection.results import Stage, best_first
+from qsift.selection.strategies import Strategy
 
 #: Leaders within this of the beam's last place are rescored, up to ``_RUNNERS_UP`` beyond the beam.
 _MARGIN, _RUNNERS_UP = 1e-3, 5
@@ -27,10 +29,14 @@ _RULES = "0.1.0"
 
 
 @dataclass(frozen=True, eq=False)
-class Outcome:
+class SearchResult:
     stages: list[Stage]
     steps: list[Step]
     resumed: int
+
+    @property
+    def selected(self) -> np.ndarray:
+        return np.array([step for step in self.steps if step.accepted][-1].features)
 
 
 @dataclass(eq=False)
@@ -38,12 +44,15 @@ class Search:
     """``executor`` runs the candidates; ``threads`` rescore the leaders on this machine."""
 
     problem: Problem
-    space: Space
-    tolerance: float
+    strategy: Strategy
     factory: EvaluatorFactory
     executor: Executor
     threads: ThreadExecutor
-    journal_folder: str | None
+    journal_folder: str | os.PathLike[str] | None
+
+    @property
+    def space(self) -> Space:
+        return self.strategy.space
 
     @cached_property
     def _evaluator(self) -> Evaluator:
@@ -51,8 +60,9 @@ class Search:
 
     @cached_property
     def _journal(self) -> Journal:
-        key = self.journal_folder and repr((_RULES, self.factory.key, self.problem.digest()))
-        return Journal(self.journal_folder, key or "")
+        if self.journal_folder is None:
+            return Journal(None, "")
+        return Journal(self.journal_folder, repr((_RULES, self.factory.key, self.problem.digest())))
 
     @cached_property
     def _costs(self) -> dict[int, float]:
@@ -75,7 +85,7 @@ class Search:
 
     def plan(self) -> Plan:
         counts = self.space.counts
-        resumed = self._stage(self.space.start(), counts[0], self.space.sizes[0]).ledger.done()
+        resumed = self._stage(self.space.start()).records.done()
         left = [counts[0] - resumed, *counts[1:]]
         seconds = float(np.dot(left, list(self._costs.values()))) / self.executor.workers if self._costs else None
         return Plan(
@@ -90,16 +100,16 @@ class Search:
             C=self.problem.C,
         )
 
-    def run(self, callback: Callback) -> Outcome:
+    def run(self, callback: Callback) -> SearchResult:
         callback(self.plan())
         self._journal.prune()
         stages: list[Stage] = []
         steps: list[Step] = []
-        candidates: Candidates = self.space.start()
+        candidates: Candidates | None = self.space.start()
         resumed, column = 0, KPIS.index(self.problem.criteria.kpi)
-        for size in self.space.sizes:
-            stage = self._stage(candidates, len(candidates), size)
-            resumed += self._fill(stage, size, sum(earlier.ledger.count for earlier in stages), callback)
+        while candidates is not None:
+            stage = self._stage(candidates)
+            resumed += self._fill(stage, sum(earlier.records.count for earlier in stages), callback)
             stages.append(stage)
             numbers, kpis = self._beam(stage)
             if not len(numbers):
@@ -107,32 +117,30 @@ class Search:
                     break
                 raise QsiftError(f"C: no candidate's fit converged with C={self.problem.C:g}. Lower it.")
             beam, kpi = candidates[numbers].tolist(), float(kpis[0, column])
-            accepted = not steps or kpi - steps[-1].kpi > self.tolerance + 1e-9
-            steps.append(Step(size, tuple(beam[0]), kpi, len(candidates), accepted))
+            steps.append(Step(len(beam[0]), tuple(beam[0]), kpi, len(candidates), self.strategy.accepts(kpi, steps)))
             callback(steps[-1])
-            if not accepted:
-                break
-            candidates = self.space.additions(beam)
-        return Outcome(stages, steps, resumed)
+            candidates = self.strategy.propose(beam, steps)
+        return SearchResult(stages, steps, resumed)
 
-    def _stage(self, candidates: Candidates, count: int, size: int) -> Stage:
+    def _stage(self, candidates: Candidates) -> Stage:
         listed = candidates.tolist() if isinstance(candidates, np.ndarray) else candidates
-        return Stage(candidates, self._journal.ledger(count, repr((self.problem.maps[size], listed))))
+        contents = repr((self.problem.maps[set_size(candidates)], listed))
+        return Stage(candidates, self._journal.records(len(candidates), contents))
 
-    def _fill(self, stage: Stage, size: int, before: int, callback: Callback) -> int:
-        """Score the candidates that the ledger lacks, and return how many it had."""
-        done = resumed = stage.ledger.done()
-        total = sum(self.space.counts)
+    def _fill(self, stage: Stage, before: int, callback: Callback) -> int:
+        """Score the candidates that have no record, and return how many had one."""
+        done = resumed = stage.records.done()
+        total, size = sum(self.space.counts), set_size(stage.candidates)
         callback(Progress(before + done, total, size))
-        share = ceil((stage.ledger.count - done) / (4 * self.executor.workers))
+        share = ceil((stage.records.count - done) / (4 * self.executor.workers))
         batch = max(1, min(share, int(self.executor.batch_seconds / self._costs.get(size, np.inf))))
-        batches = ((run.start, stage.candidates[np.array(run)]) for run in stage.ledger.missing(batch))
+        batches = ((run.start, stage.candidates[np.array(run)]) for run in stage.records.missing(batch))
         with closing(cast(Generator, self.executor.map(self._evaluator, batches))) as results:
             for start, kpis in results:
-                stage.ledger.write(start, kpis)
+                stage.records.write(start, kpis)
                 done += len(kpis)
                 callback(Progress(before + done, total, size))
-        if stage.ledger.done() < stage.ledger.count:
+        if stage.records.done() < stage.records.count:
             raise RuntimeError("The executor ended without a result for every batch.")
         return resumed
 

@@ -7,47 +7,41 @@ from itertools import product
 
 import numpy as np
 
+from qsift.config.selection import KPIS
 from qsift.selection.candidates import Space
 from qsift.selection.evaluators import CompiledEvaluator, Evaluator
 from qsift.selection.executors import ThreadExecutor
-from qsift.selection.kpis import KPIS
+from qsift.selection.families import Family
 from qsift.selection.problem import Problem
 
-#: Each is in order of preference, from the value that usually does well outwards.
-BANDWIDTHS = (1.0, 0.7, 1.4, 0.5, 2.0)
-PENALTIES = (3.0, 1.0, 10.0, 0.3)
+#: Random start sets that are scored, how many of them at a time, and how many of the best are tuned on.
+_SAMPLED_SETS, _BATCH, _TUNED_SETS = 96, 8, 4
 
 
-def promising_sets(problem: Problem, space: Space, rng: np.random.Generator, threads: ThreadExecutor) -> np.ndarray:
+def promising_sets(
+    problem: Problem, family: Family, space: Space, rng: np.random.Generator, threads: ThreadExecutor
+) -> np.ndarray:
     """Return the best few of a random sample of start sets: settings matter for such sets alone."""
-    sets = space.sample(space.sizes[0], 96, rng)
-    batches = ((at, sets[at : at + 8]) for at in range(0, len(sets), 8))
-    parts = dict(threads.map(CompiledEvaluator(problem), batches))
+    sets = space.sample(space.sizes[0], _SAMPLED_SETS, rng)
+    batches = ((at, sets[at : at + _BATCH]) for at in range(0, len(sets), _BATCH))
+    parts = dict(threads.map(family.build_unmetered(problem), batches))
     values = np.vstack([parts[at] for at in sorted(parts)])[:, KPIS.index(problem.criteria.kpi)]
-    return sets[np.argsort(-values, kind="stable")[:4]]
+    return sets[np.argsort(-values, kind="stable")[:_TUNED_SETS]]
 
 
-def tune(
-    problem: Problem,
-    sets: np.ndarray,
-    bandwidths: Sequence[float],
-    penalties: Sequence[float],
-    build: Callable[[Problem], Evaluator],
-    threads: ThreadExecutor,
-) -> Problem:
+def tune(problem: Problem, family: Family, sets: np.ndarray, threads: ThreadExecutor) -> Problem:
     """Return the problem with the bandwidth and C that suit these sets.
 
     With a hundred positives, the best cell of a grid is mostly the luckiest. So of the cells within half a
     standard error of the best, the most preferred one wins.
     """
-    if len(bandwidths) == len(penalties) == 1:
-        return replace(problem, bandwidth=bandwidths[0], C=penalties[0])
-    merits = _merits(problem, sets, bandwidths, penalties, build, threads)
+    build = family.build_unmetered if family.factory.metered else family.factory.build
+    merits = _merits(problem, sets, family.bandwidths, family.penalties, build, threads)
     rare = sum(min(fold.positives, len(fold.validation) - fold.positives) for fold in problem.folds)
     best = merits.max()
     error = np.sqrt(abs(best * (1 - best)) / rare)
     i, j = min(np.argwhere(merits >= best - error / 2).tolist(), key=sum)
-    return replace(problem, bandwidth=bandwidths[i], C=penalties[j])
+    return replace(problem, bandwidth=family.bandwidths[i], C=family.penalties[j])
 
 
 def _merits(

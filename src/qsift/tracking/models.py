@@ -16,7 +16,7 @@ import qsift
 from qsift.models.model import Model
 from qsift.tracking.runs import Run
 
-_SCORING_PACKAGES = ("autoencoder", "data", "kernels", "models")
+_SCORING_PACKAGES = ("autoencoder", "circuits", "data", "kernels", "models")
 _REQUIREMENTS = ("mlflow", "numpy", "pandas", "pyarrow")
 
 

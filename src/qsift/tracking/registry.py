@@ -6,7 +6,7 @@ from mlflow import MlflowClient
 from mlflow.exceptions import MlflowException
 
 from qsift.config.jobs import RunConfig
-from qsift.jobs.protocol import Outcome
+from qsift.evaluation.outcome import Outcome
 from qsift.tracking.runs import Run
 from qsift.tracking.store import store_lock
 

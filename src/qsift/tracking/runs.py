@@ -17,7 +17,7 @@ from omegaconf import OmegaConf
 
 from qsift.config.jobs import TrackingConfig
 from qsift.data.dataset import Dataset
-from qsift.errors import QsiftError, one_line
+from qsift.errors import QsiftError, for_the_record, one_line
 from qsift.tracking.provenance import code_tags, library_versions
 from qsift.tracking.store import connect, experiment_id
 from qsift.tracking.ui import add_view
@@ -113,7 +113,7 @@ def start_run(place: Place, config: TrackingConfig, job: str, name: str) -> Iter
             status = "FAILED" if isinstance(error, Exception) else "KILLED"
             with suppress(Exception):  # the store itself may be what failed
                 client.set_terminated(run.id, status)
-                run.tag({"error": one_line(error)} if status == "FAILED" else {})
+                run.tag({"error": for_the_record(error)} if status == "FAILED" else {})
                 run.send()
             raise
         client.set_terminated(run.id, "FINISHED")

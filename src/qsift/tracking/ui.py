@@ -46,6 +46,5 @@ def serve(uri: str, port: int) -> NoReturn:
     print(f"Open http://127.0.0.1:{port}{page}\nCtrl-C stops the server.", flush=True)
 
     os.environ.setdefault("MLFLOW_SERVER_ENABLE_JOB_EXECUTION", "false")  # workers that only traces need
-    os.environ.setdefault("PYTHONWARNINGS", "ignore")
     options = ["--backend-store-uri", uri, "--host", "127.0.0.1", "--port", str(port), "--workers", "1"]
     os.execv(sys.executable, [sys.executable, "-m", "mlflow", "server", *options, "--uvicorn-opts=--log-level=warning"])

@@ -1,27 +1,30 @@
 """``backend=aer``."""
 
 from functools import partial
-from typing import Any
 
 import numpy as np
 
 from qsift.backends.aer.simulator import Simulator
 from qsift.backends.chips import fake_chip
 from qsift.backends.device import Device
-from qsift.backends.programs import Program
 from qsift.backends.readings import Readings
+from qsift.circuits.programs import DeviceProgram
 from qsift.config.backend import AerConfig
-from qsift.jobs.protocol import Monitor
+from qsift.config.jobs import PredictConfig, RunConfig
+from qsift.monitor import Monitor
+from qsift.selection.evaluators import EvaluatorFactory
 
 
-class AerDevice(Device):
+class AerBackend(Device):
     """Simulated shots and noise."""
 
     config: AerConfig
     boundary_rows = 64
 
-    def __init__(self, config: AerConfig, seed: int, monitor: Monitor) -> None:
-        self.config, self.monitor = config, monitor
+    def __init__(self, job: RunConfig | PredictConfig, monitor: Monitor) -> None:
+        assert isinstance(job.backend, AerConfig)
+        self.config = config = job.backend
+        self.monitor = monitor
         self.chip = fake_chip(config.device) if config.device else None
         self.name = f"simulated {config.device}" if config.device else "an ideal simulator"
         self._simulator = Simulator(
@@ -29,18 +32,18 @@ class AerDevice(Device):
             config.shots,
             config.optimization_level,
             config.resilience_level > 0,
-            seed,
+            job.seed,
             partial(monitor.progress, "Sampling"),
         )
 
     def check(self, qubits: int, bases: int, test_rows: int) -> None:
         self._simulator.check(qubits)
 
-    def test_rows(self, program: Program, available: int) -> int:
+    def test_rows(self, program: DeviceProgram, available: int) -> int:
         return min(self.config.rows, available)
 
-    def read(self, program: Program, inputs: np.ndarray, *, compare: bool) -> Readings:
+    def read(self, program: DeviceProgram, inputs: np.ndarray, *, compare: bool) -> Readings:
         return self._simulator.read(program, inputs)
 
-    def _searching(self) -> dict[str, Any]:
-        return {"evaluator": self._simulator.search()}
+    def evaluator(self) -> EvaluatorFactory:
+        return self._simulator.search()

@@ -16,9 +16,9 @@ from qiskit.circuit import CircuitInstruction
 from qiskit.quantum_info import PTM
 from qiskit.transpiler import Target
 
-from qsift.backends.paulis import product
-from qsift.kernels.export import from_qiskit
+from qsift.circuits.paulis import product
 from qsift.kernels.maps.angles import evaluate
+from qsift.kernels.maps.conversion import from_qiskit
 from qsift.kernels.solvers.compiled import entry, keep_machine_code
 
 #: Rows that go through the circuit side by side, in the processor's vector registers.

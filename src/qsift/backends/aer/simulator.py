@@ -10,14 +10,15 @@ from qiskit import transpile
 
 from qsift.backends.aer.density import Evolution, Noise
 from qsift.backends.chips import Chip
-from qsift.backends.paulis import on_each_qubit, strings_in, walsh
-from qsift.backends.programs import MAX_DENSE_QUBITS, Program
 from qsift.backends.readings import MITIGATED, NOISY, Readings, readout_inverses
+from qsift.circuits.paulis import on_each_qubit, strings_in, walsh
+from qsift.circuits.programs import MAX_DENSE_QUBITS, DeviceProgram
 from qsift.errors import QsiftError
 from qsift.kernels.maps.feature_maps import FeatureMap
 from qsift.kernels.maps.layers import TO_Z
 from qsift.selection.evaluators import Evaluator, EvaluatorFactory
 from qsift.selection.problem import Problem
+from qsift.streams import Stream
 
 CALIBRATION_SHOTS = 8192
 
@@ -43,12 +44,12 @@ class Simulator:
         if self.chip:
             self.chip.patch(qubits)
 
-    def read(self, program: Program, inputs: np.ndarray) -> Readings:
+    def read(self, program: DeviceProgram, inputs: np.ndarray) -> Readings:
         """Return the scores of rows of inputs."""
         n, observable = program.circuit.num_qubits, program.observable
         self.check(n)
-        rng = np.random.default_rng([self.seed, 6])
-        worth = {NOISY: walsh(observable.weights)}  # what each outcome in each basis adds to the score
+        rng = Stream.SHOTS.of(self.seed)
+        payoffs = {NOISY: walsh(observable.weights)}  # what each outcome in each basis adds to the score
         if self.chip:
             patch = self.chip.patch(n)
             circuit = patch.transpiler(self.optimization_level).run(program.circuit)
@@ -57,7 +58,7 @@ class Simulator:
             evolution, strings = Evolution.of(circuit, circuit.data, noise), strings_in(observable.bases, places)
             if self.mitigate:
                 inverses = _calibrated(readout, rng)
-                worth[MITIGATED] = on_each_qubit([inverse.T for inverse in inverses], worth[NOISY])
+                payoffs[MITIGATED] = on_each_qubit([inverse.T for inverse in inverses], payoffs[NOISY])
 
             def probabilities(part: np.ndarray) -> np.ndarray:
                 return on_each_qubit(readout, walsh(evolution(program.values(part))[:, strings].astype(float)))
@@ -69,12 +70,12 @@ class Simulator:
             def probabilities(part: np.ndarray) -> np.ndarray:
                 return _ideal_probabilities(program.states(part), observable.bases)
 
-        scores = {name: np.empty(len(inputs)) for name in worth}
+        scores = {name: np.empty(len(inputs)) for name in payoffs}
         for at in range(0, len(inputs), 256):
             rows = slice(at, at + 256)
             chances = np.maximum(probabilities(inputs[rows]), 0)
             counts = rng.multinomial(self.shots, chances / chances.sum(axis=-1, keepdims=True))
-            for name, values in worth.items():
+            for name, values in payoffs.items():
                 scores[name][rows] = observable.constant + np.tensordot(counts, values, 2) / self.shots
             self.progress(min(at + 256, len(inputs)), len(inputs))
         if self.chip is None:
@@ -103,7 +104,7 @@ class Simulator:
 
         lock = Lock()
         device = self.chip and (self.chip.name, self.chip.calibrated, self.optimization_level, qiskit.__version__)
-        return EvaluatorFactory(repr(("aer", device, self.shots, self.seed)), build)
+        return EvaluatorFactory(repr(("aer", device, self.shots, self.seed)), build, noisy=True)
 
 
 def _calibrated(readout: Sequence[np.ndarray], rng: np.random.Generator) -> list[np.ndarray]:

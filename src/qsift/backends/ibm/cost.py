@@ -38,7 +38,7 @@ class Cost:
 
     def __str__(self) -> str:
         return (
-            f"{self.circuits:,} circuits, {self.shots:,} shots, {self.jobs:,} job{'s' * (self.jobs != 1)}, "
+            f"{self.circuits:,} circuits, {self.shots:,} shots, {self.jobs:,} {'job' if self.jobs == 1 else 'jobs'}, "
             f"about {ceil(self.seconds):,} s of QPU time"
         )
 

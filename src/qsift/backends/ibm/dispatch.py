@@ -13,7 +13,7 @@ from qiskit_ibm_runtime import Batch, RuntimeJobNotFound, Session
 from qsift.backends.chips import Chip
 from qsift.backends.ibm.account import Account
 from qsift.backends.ibm.cost import MAX_JOB_SECONDS, Cost, Load
-from qsift.backends.ibm.ledger import Entry, Ledger, row_digests
+from qsift.backends.ibm.ledger import JobRecord, Ledger, row_digests
 from qsift.errors import QsiftError
 
 _REPEAT = "Repeat the command: it collects what was paid for, and sends only the rest."
@@ -123,9 +123,9 @@ class Dispatcher:
             self._backend = backend
         return self._group
 
-    def _send(self, task: Task, rows: dict[str, int]) -> tuple[Entry, Any]:
+    def _send(self, task: Task, rows: dict[str, int]) -> tuple[JobRecord, Any]:
         cost, mode = task.load.cost(len(rows)), self._mode(task.backend)
-        entry = Entry(task.key, list(rows), f"qsift-{uuid.uuid4().hex[:16]}", self.chip.calibrated, cost.seconds)
+        entry = JobRecord(task.key, list(rows), f"qsift-{uuid.uuid4().hex[:16]}", self.chip.calibrated, cost.seconds)
         self.ledger.device = self.chip.name
         self.ledger.entries.append(entry)
         self.ledger.save()
@@ -138,12 +138,12 @@ class Dispatcher:
         self._record(entry, job)
         return entry, job
 
-    def _record(self, entry: Entry, job: Any) -> None:
+    def _record(self, entry: JobRecord, job: Any) -> None:
         entry.id, entry.status = job.job_id(), "sent"
         self.ledger.save()
         self.on_job(self.ledger.entries.index(entry), job.job_id())
 
-    def _recover(self, entry: Entry, task: Task) -> None:
+    def _recover(self, entry: JobRecord, task: Task) -> None:
         """Collect a job of an earlier attempt. Only one that is known to be lost or failed is sent again."""
         found: list[Any] = []
         if self.account:
@@ -161,7 +161,7 @@ class Dispatcher:
         if reason := self._collect(entry, found[0], task):
             self.say(reason)
 
-    def _collect(self, entry: Entry, job: Any, task: Task) -> str | None:
+    def _collect(self, entry: JobRecord, job: Any, task: Task) -> str | None:
         """Wait for a job and store its results. Return why it failed, if it did."""
         reason = None
         with self._guarded(f"waiting for job {entry.id}", f"{_REPEAT} To start afresh, delete {self.ledger.path}"):

@@ -12,8 +12,8 @@ from qiskit_ibm_runtime import EstimatorV2, SamplerV2
 from qsift.backends.chips import Patch
 from qsift.backends.ibm.cost import SHOT_SECONDS, Cost, Load, instructions, randomizations
 from qsift.backends.ibm.dispatch import Dispatcher, Task
-from qsift.backends.programs import Program
 from qsift.backends.readings import MITIGATED, NOISY, Readings, readout_inverses
+from qsift.circuits.programs import DeviceProgram
 
 #: The factors by which resilience level 2 stretches the noise before it extrapolates to none.
 NOISE_FACTORS = (1, 3, 5)
@@ -46,7 +46,7 @@ class Hardware:
         levels = {NOISY: 0} if compare or not self.resilience_level else {}
         return levels | ({MITIGATED: self.resilience_level} if self.resilience_level else {})
 
-    def scoring_cost(self, rows: int, bases: int, program: Program | None = None, *, compare: bool) -> Cost:
+    def scoring_cost(self, rows: int, bases: int, program: DeviceProgram | None = None, *, compare: bool) -> Cost:
         """Return what `read` costs. Before there is a program, its circuit is taken to be short."""
         placed = self._transpiled(program) if program else None
         return sum(
@@ -54,7 +54,7 @@ class Hardware:
             Cost(),
         )
 
-    def read(self, program: Program, inputs: np.ndarray, *, compare: bool, remedy: str) -> Readings:
+    def read(self, program: DeviceProgram, inputs: np.ndarray, *, compare: bool, remedy: str) -> Readings:
         """Return the scores of rows of inputs."""
         patch, circuit = placed = self._transpiled(program)
         backend, qubits, runnable = self._runnable(patch, circuit)
@@ -113,11 +113,11 @@ class Hardware:
 
         def read(result: Any) -> np.ndarray:
             bits, *known = (part.data.meas.to_bool_array(order="little") for part in result)
-            worth = np.array([[1.0, 0.0]] * n)  # of reading 0 or 1 on each qubit
+            payoffs = np.array([[1.0, 0.0]] * n)  # of reading 0 or 1 on each qubit
             if known:
                 ones = np.reshape(known, (2, -1, n)).mean(axis=1)
-                worth = np.array([inverse[0] for inverse in readout_inverses(*ones)])
-            return np.where(bits, worth[:, 1], worth[:, 0]).prod(axis=-1).mean(axis=-1)
+                payoffs = np.array([inverse[0] for inverse in readout_inverses(*ones)])
+            return np.where(bits, payoffs[:, 1], payoffs[:, 0]).prod(axis=-1).mean(axis=-1)
 
         def run(values: np.ndarray) -> np.ndarray:
             key = f"sampler {self._key(digest, min(self.resilience_level, 1))}"
@@ -178,7 +178,7 @@ class Hardware:
             "dynamical_decoupling": {"enable": self.dynamical_decoupling},
         }
 
-    def _transpiled(self, program: Program) -> tuple[Patch, QuantumCircuit]:
+    def _transpiled(self, program: DeviceProgram) -> tuple[Patch, QuantumCircuit]:
         patch = self.patch(program.circuit.num_qubits)
         if (program, patch.qubits) != self._latest[:2]:
             self._latest = (program, patch.qubits, patch.transpiler(self.optimization_level).run(program.circuit))

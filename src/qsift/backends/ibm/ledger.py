@@ -12,7 +12,7 @@ from typing import Literal
 import numpy as np
 from filelock import FileLock, Timeout
 
-from qsift.backends.programs import rounded
+from qsift.circuits.programs import rounded
 from qsift.errors import QsiftError
 from qsift.files import atomic_path
 
@@ -20,7 +20,7 @@ FORMAT = 1
 
 
 @dataclass
-class Entry:
+class JobRecord:
     """One job. It is written with its ``tag`` before it is sent, so that no crash can lose track of it."""
 
     #: The digest of the circuit, observable and options, and those of each row's parameter values.
@@ -43,7 +43,7 @@ class Ledger:
         #: The device, and its qubits for each circuit width. A repeat stays on them, so that results match.
         self.device: str | None = None
         self.patches: dict[str, list[int]] = {}
-        self.entries: list[Entry] = []
+        self.entries: list[JobRecord] = []
         try:
             self._lock.acquire(timeout=0)
         except Timeout:
@@ -60,7 +60,7 @@ class Ledger:
             stored = json.loads(self.path.read_text())
             version = stored["format"]
             if version == FORMAT:
-                self.entries = [Entry(**entry) for entry in stored["jobs"]]
+                self.entries = [JobRecord(**entry) for entry in stored["jobs"]]
                 if any(entry.status != "failed" for entry in self.entries):
                     self.device, self.patches = stored["device"], stored["patches"]
         except (ValueError, KeyError, TypeError):

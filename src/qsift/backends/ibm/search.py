@@ -5,8 +5,8 @@ import numpy as np
 from qsift.backends.ibm.cost import Cost
 from qsift.backends.ibm.hardware import Hardware
 from qsift.backends.kernel import MeasuredEvaluator, Probabilities, overlap_circuit
-from qsift.backends.programs import circuit_digest
-from qsift.kernels.export import to_qiskit
+from qsift.circuits.programs import circuit_digest
+from qsift.kernels.maps.conversion import to_qiskit
 from qsift.kernels.maps.feature_maps import FeatureMap
 from qsift.selection.evaluators import Evaluator, EvaluatorFactory
 from qsift.selection.problem import Problem
@@ -23,7 +23,7 @@ def hardware_search(hardware: Hardware) -> EvaluatorFactory:
             problem, {size: measured_kernel(hardware, each) for size, each in problem.maps.items()}
         )
 
-    return EvaluatorFactory("ibm", build, metered=True)
+    return EvaluatorFactory("ibm", build, metered=True, noisy=True)
 
 
 def measured_kernel(hardware: Hardware, feature_map: FeatureMap) -> Probabilities:

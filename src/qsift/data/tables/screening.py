@@ -5,6 +5,7 @@ import re
 import numpy as np
 import pandas as pd
 
+from qsift.curves import Curve
 from qsift.data.tables import values
 from qsift.data.tables.categories import draw_folds, fit_categories
 from qsift.data.tables.columns import kind_of
@@ -71,13 +72,13 @@ def identifier_reason(name: str, column: pd.Series) -> str | None:
 
 def identifier_columns(chunk: pd.DataFrame) -> list[str]:
     """Return the columns of a file's untyped chunk that look like row numbers or identifiers."""
-    found, decimal = [], values.Conventions.of(chunk).decimal or "."
+    found = []
     for name, column in chunk.iloc[:10_000].items():
         if kind_of(column) == "text":
             text = values.as_text(column)
             if values.looks_like_date(text).any():
                 continue
-            if (numbers := values.plain_numbers(text, decimal)) is None:
+            if (numbers := values.plain_numbers(text, ".")) is None:
                 numbers = np.fmax(*(values.parse_numbers(text, mark) for mark in ".,"))
             column = pd.Series(numbers) if 2 * np.count_nonzero(~np.isnan(numbers)) > text.count() else text
         elif kind_of(column) == "number":
@@ -87,12 +88,6 @@ def identifier_columns(chunk: pd.DataFrame) -> list[str]:
         if few or _named_like_identifier(name, surely=True) or identifier_reason(name, column):
             found.append(name)
     return found
-
-
-def _auc(scores: np.ndarray, labels: np.ndarray) -> float:
-    normal, positive = np.sort(scores[~labels]), scores[labels]
-    below = np.searchsorted(normal, positive, "left") + np.searchsorted(normal, positive, "right")
-    return float(below.mean() / (2 * len(normal)))
 
 
 def giveaways(features: pd.DataFrame, labels: np.ndarray) -> dict[str, float]:
@@ -109,9 +104,11 @@ def giveaways(features: pd.DataFrame, labels: np.ndarray) -> dict[str, float]:
         if kind != "text":
             numbers = values.as_days(column) if kind == "date" else column.to_numpy(float)
             ends = (np.inf, -np.inf) if column.hasnans else (0,)
-            aucs += [0.5 + abs(_auc(np.where(np.isnan(numbers), end, numbers), labels) - 0.5) for end in ends]
+            for end in ends:  # Gaps count as the highest values, and then as the lowest.
+                auc = Curve.of(labels, np.where(np.isnan(numbers), end, numbers)).roc_auc
+                aucs.append(max(auc, 1 - auc))
         if kind == "text" or column.nunique() <= _FEW:
-            aucs.append(_auc(fit_categories(column, labels, folds)[3], labels))
+            aucs.append(Curve.of(labels, fit_categories(column, labels, folds)[3]).roc_auc)
         if max(aucs) >= GIVEAWAY_AUC:
             found[name] = max(aucs)
     return found

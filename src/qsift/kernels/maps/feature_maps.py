@@ -4,21 +4,15 @@ Feature j goes to qubit j, and amplitudes are in Qiskit's order: qubit 0 is the 
 States are defined up to a global phase, which neither a kernel nor an observable can see.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import combinations, pairwise
 from typing import Any
 
 import numpy as np
 
-from qsift.errors import QsiftError
 from qsift.kernels.maps.gates import GateMap
 from qsift.kernels.maps.layers import Layers
-
-#: A model holds a matrix of 4^qubits complex numbers: 268 MB at this limit.
-MAX_QUBITS = 12
-ENTANGLEMENTS = ("full", "linear", "circular")
 
 
 @dataclass(frozen=True)
@@ -66,24 +60,3 @@ def state_chunks(feature_map: FeatureMap, angles: np.ndarray) -> Iterator[np.nda
     rows = min(4096, max(256, 1 << 16 >> feature_map.qubits))
     for start in range(0, len(angles), rows):
         yield feature_map.states(angles[start : start + rows])
-
-
-def build_map(
-    feature_map: str | Callable[[int], Any], qubits: int, reps: int, entanglement: str, paulis: Sequence[str]
-) -> FeatureMap:
-    """Return the map that an estimator's arguments describe, on a given number of qubits."""
-    if qubits > MAX_QUBITS:
-        raise QsiftError(
-            f"{qubits} features need {qubits} qubits, and the limit is {MAX_QUBITS}. Select fewer features."
-        )
-    if entanglement not in ENTANGLEMENTS:
-        raise QsiftError(f'entanglement: "{entanglement}" is unknown. Use {", ".join(ENTANGLEMENTS)}.')
-    if feature_map in ("z", "zz"):
-        pairs = list(combinations(range(qubits), 2) if entanglement == "full" else pairwise(range(qubits)))
-        if entanglement == "circular" and qubits > 2:
-            pairs.insert(0, (qubits - 1, 0))
-        return PhaseMap(qubits, int(reps), tuple(pairs) if feature_map == "zz" else ())
-
-    from qsift.kernels.export import from_qiskit, general_circuit
-
-    return from_qiskit(general_circuit(feature_map, qubits, reps, entanglement, paulis))

@@ -63,7 +63,8 @@ class Layers:
             elif isinstance(angle, list):
                 waiting[qubit] = TO_Z[name] @ waiting[qubit]
                 layer, place = enter(on), places.setdefault(repr(angle), len(places))
-                angles += [angle] * (place == len(angles))
+                if place == len(angles):
+                    angles.append(angle)
                 terms.append((layer, int(parities[layer][qubit]), place))
                 waiting[qubit] = TO_Z[name].conj().T
             else:

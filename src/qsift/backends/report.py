@@ -1,22 +1,27 @@
 """Judging a trained model by a device's scores, beside its exact ones."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
 from qsift.backends.chips import gate_counts
-from qsift.backends.device import Device
-from qsift.backends.programs import Program, program_of
+from qsift.backends.interface import EncodedRows
 from qsift.backends.readings import Readings
 from qsift.backends.threshold import boundary_inputs, device_threshold
-from qsift.data.dataset import Dataset
+from qsift.circuits.programs import DeviceProgram
+from qsift.curves import Curve, Flags, has_both_classes
 from qsift.evaluation.device_plots import device_figure
-from qsift.evaluation.metrics import Curve, Flags, Floats, decision_metrics, has_both_classes
-from qsift.evaluation.report import Method, report_test
-from qsift.jobs.protocol import Outcome
+from qsift.evaluation.metrics import decision_metrics
+from qsift.evaluation.report import Comparison, report_test
+from qsift.streams import Stream
+
+if TYPE_CHECKING:
+    from qsift.backends.device import Device
+from qsift.evaluation.outcome import Outcome
 
 _HEADINGS = {
     "roc_auc": "ROC AUC",
@@ -28,37 +33,21 @@ _HEADINGS = {
 }
 
 
-@dataclass(frozen=True)
-class Rows:
-    """Encoded rows: the test rows, and the rows that set the model's threshold with their labels."""
-
-    test: Floats
-    calibration: Floats
-    anomalous: Flags
-
-
 def report_device(
-    device: Device,
-    encoded: Rows,
-    outcome: Outcome,
-    dataset: Dataset,
-    rows: np.ndarray,
-    methods: Mapping[str, Method],
-    seed: int,
-    folder: Path,
+    device: "Device", outcome: Outcome, comparison: Comparison, encoded: EncodedRows, folder: Path
 ) -> None:
     """Do what `report_test` does, with the device's scores and threshold on the test rows that it can afford."""
-    model, (own, *_) = outcome.model, methods
-    program = program_of(model.scorer, device.config.bases)
-    every = np.zeros(len(rows), bool) if dataset.labels is None else dataset.labels[rows]
-    prevalence = dataset.prevalence or float(every.mean())
+    model, rows, methods, seed = outcome.model, comparison.rows, comparison.methods, comparison.seed
+    own, program = next(iter(methods)), device.program(model)
+    every = np.zeros(len(rows), bool) if comparison.labels is None else comparison.labels
+    prevalence = comparison.prevalence or float(every.mean())
     count = device.test_rows(program, len(rows))
     chosen = sample_rows(every, count, seed)
     labels = every[chosen]
 
     normal = encoded.calibration[~encoded.anomalous]
     normal = normal[sample_rows(np.zeros(len(normal), bool), max(1, count // 2), seed)]
-    alarms = int(np.sum(model.scorer.scores(normal) > model.threshold))
+    exact_flags = int(np.sum(model.scorer.scores(normal) > model.threshold))
     boundary = boundary_inputs(
         program, program.inputs(encoded.calibration), model.threshold, device.boundary_rows, seed
     )
@@ -68,7 +57,7 @@ def report_device(
     scores, thresholds = pd.DataFrame({"exact": methods[own].scores[chosen]}), {"exact": model.threshold}
     for name, values in readings.scores.items():
         scores[name], of_normal, of_boundary = np.split(values, [count, count + len(normal)])
-        thresholds[name] = device_threshold(of_boundary, of_normal, alarms)
+        thresholds[name] = device_threshold(of_boundary, of_normal, exact_flags)
     final = scores.columns[-1]
 
     judged = Outcome(replace(model, threshold=thresholds[final]))
@@ -77,7 +66,9 @@ def report_device(
         f"{own}, {final}": replace(methods[own], scores=scores[final].to_numpy()),
         f"{own}, exact": others.pop(own),
     }
-    report_test(judged, replace(dataset, prevalence=prevalence), rows[chosen], methods_here | others, seed, folder)
+    known = None if comparison.labels is None else labels
+    report_test(judged, Comparison(rows[chosen], known, prevalence, methods_here | others, seed), folder)
+    outcome.curve = judged.curve
     # Each class was sampled at its own rate, which the share of flagged rows has to undo.
     flagged = scores[final].to_numpy() > thresholds[final]
     rate = sum(np.mean(every == kind) * flagged[labels == kind].mean() for kind in np.unique(labels))
@@ -96,8 +87,8 @@ def report_device(
         f"{name}_test_{key}": value for (name, key), value in table.drop(columns="threshold").stack().items()
     }
     table.to_csv(folder / "device_comparison.csv")
-    known = {} if dataset.labels is None else {"anomalous": labels}
-    scores.assign(**known).set_axis(pd.Index(rows[chosen], name="row")).to_csv(folder / "device_scores.csv")
+    listed = scores if known is None else scores.assign(anomalous=known)
+    listed.set_axis(pd.Index(rows[chosen], name="row")).to_csv(folder / "device_scores.csv")
     title = f"{count:,} test rows on {device.name}, {device.config.shots:,} shots"
     device_figure(scores, thresholds, labels, title).savefig(folder / "device_comparison.png")
     _record_device(outcome, device, program, readings, folder)
@@ -106,7 +97,8 @@ def report_device(
     )
     sample = f"all {count:,} test rows"
     if count < len(rows):
-        sample = f"{count:,} of {len(rows):,} test rows, drawn at random" + " in each class" * bool(labels.any())
+        sample = f"{count:,} of {len(rows):,} test rows, drawn at random"
+        sample += " in each class" if labels.any() else ""
     outcome.summary["Source"] = (
         f"test_* and the lines below use the {final} scores of {sample}.\nTheir threshold is set on the device from "
         f"{len(normal):,} other normal rows. val_* and the logged model are exact."
@@ -117,7 +109,6 @@ def report_device(
             f"on all test rows the exact AP is {outcome.metrics['full_test_average_precision']:.3f}."
         )
     outcome.summary |= judged.summary
-    outcome.cleanups.append(device.forget)
 
 
 def sample_rows(anomalous: Flags, count: int, seed: int) -> np.ndarray:
@@ -125,24 +116,10 @@ def sample_rows(anomalous: Flags, count: int, seed: int) -> np.ndarray:
 
     Scores play no part, and a larger sample holds every smaller one, so more rows never waste paid ones.
     """
-    order = np.random.default_rng([seed, 8]).permutation(len(anomalous))
+    order = Stream.DEVICE_ROWS.of(seed).permutation(len(anomalous))
     shuffled = anomalous[order]
     rank_in_class = np.where(shuffled, shuffled.cumsum(), (~shuffled).cumsum())
     return np.sort(order[np.argsort(rank_in_class, kind="stable")[:count]])
-
-
-def describe_device(device: Device, program: Program, readings: Readings) -> str:
-    """Say what ran where."""
-    line = device.name
-    if device.chip:
-        line += f", calibrated {device.chip.calibrated[:10]}, qubits {', '.join(map(str, readings.qubits))}"
-    line += "\ndepth {depth:,}, {two_qubit_gates:,} two-qubit gates; ".format(**gate_counts(readings.circuit))
-    line += f"{device.config.shots:,} shots"
-    if (bases := len(program.observable.bases)) > 1 or not program.observable.whole:
-        line += f" in {bases} bases"
-    if not program.observable.whole:
-        line += f" of {3**program.circuit.num_qubits:,} (backend.bases)"
-    return f"{line}\n{readings.warning}" if readings.warning else line
 
 
 def _comparison(
@@ -162,8 +139,10 @@ def _comparison(
     return pd.DataFrame(table).T.rename_axis("scores")
 
 
-def _record_device(outcome: Outcome, device: Device, program: Program, readings: Readings, folder: Path) -> None:
-    outcome.summary["Device"] = describe_device(device, program, readings)
+def _record_device(
+    outcome: Outcome, device: "Device", program: DeviceProgram, readings: Readings, folder: Path
+) -> None:
+    outcome.summary["Device"] = device.describe(program, readings)
     outcome.tags["device.name"] = device.chip.name if device.chip else "ideal"
     if device.chip:
         qubits = ", ".join(map(str, readings.qubits))

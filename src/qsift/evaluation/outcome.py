@@ -1,31 +1,12 @@
-"""What a job reports while it runs, and what it hands back."""
+"""What a job hands back."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Protocol
 
 import pandas as pd
 
+from qsift.curves import Curve
 from qsift.models.model import Model
-
-#: The folder, inside a job's output folder, that holds its trained model.
-MODEL_FOLDER = "model"
-
-
-class Monitor(Protocol):
-    """Receives a job's progress. A job knows nothing of terminals or of MLflow."""
-
-    def say(self, line: str) -> None:
-        """Tell the user something now."""
-
-    def progress(self, label: str, done: int, total: int | None) -> None:
-        """Report that ``done`` of ``total`` units of the work named ``label`` are finished."""
-
-    def measure(self, metrics: Mapping[str, float], step: int) -> None:
-        """Record one step of metrics that have a history."""
-
-    def tag(self, key: str, value: str) -> None:
-        """Record a fact that must outlive a crash."""
 
 
 @dataclass
@@ -39,6 +20,8 @@ class Outcome:
     summary: dict[str, str] = field(default_factory=dict)
     #: The curve that a sweep overlays: the loss by epoch, or the KPI by set size.
     history: pd.Series | None = None
+    #: The model's ranking of the test rows, if they hold both classes.
+    curve: Curve | None = None
     #: Calls that drop what a repeat would resume from, to be made once the run is fully logged.
     cleanups: list[Callable[[], None]] = field(default_factory=list)
     #: Figures that rank the job in a sweep, and are already logged as part of a history.

@@ -10,7 +10,7 @@ import numpy as np
 from qiskit import QuantumCircuit
 from qiskit.circuit import ParameterVector
 
-from qsift.backends.paulis import walsh
+from qsift.circuits.paulis import walsh
 
 
 def preparation_circuit(n_qubits: int) -> QuantumCircuit:

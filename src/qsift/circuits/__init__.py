@@ -1,0 +1,1 @@
+"""What a trained model offers to quantum libraries and devices, whatever its kind."""

@@ -47,6 +47,10 @@ class Dataset:
         """The features with a gap in any row, for ``fit_encoder``."""
         return [name for name, column in self.features.items() if column.hasnans]
 
+    def for_raw_rows(self, encoder: Any) -> Any:
+        """Return the encoder that a model needs in order to take rows as the user's file has them."""
+        return encoder
+
     def describe(self) -> str:
         """Say what the data is, and what was done with it that the user should know."""
         rows, columns = self.features.shape

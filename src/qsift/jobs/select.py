@@ -82,7 +82,7 @@ def select(config: SelectConfig, dataset: Dataset, backend: Backend, monitor: Mo
     monitor.progress("Searching", selector.n_candidates_, selector.n_candidates_)
     # The model of a table takes its selected columns, and that of images takes whole images.
     encoder = PixelEncoder(dataset.images, tuple(selector.selected_.tolist())) if dataset.images else selector.encoder_
-    model = Model(encoder, selector.scorer_, float(selector.threshold_), origin)
+    model = Model(dataset.for_raw_rows(encoder), selector.scorer_, float(selector.threshold_), origin)
     write_model(model, folder / MODEL_FOLDER)
 
     outcome = Outcome(model, {"fit_seconds": seconds})

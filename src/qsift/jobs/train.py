@@ -79,7 +79,7 @@ def train(
     scorer, calibration = estimator.scorer_, held_out if len(held_out) else x_train
     if not len(held_out):
         estimator.calibrate(x_train)
-    model = Model(encoder, scorer, estimator.threshold_, origin)
+    model = Model(dataset.for_raw_rows(encoder), scorer, estimator.threshold_, origin)
     write_model(model, folder / MODEL_FOLDER)
 
     outcome = Outcome(model, {"fit_seconds": seconds, "loss_floor": estimator.loss_floor_})

@@ -20,8 +20,8 @@ import pandas as pd
 import yaml
 from pyarrow import csv
 
-from qsift.config.dataset import TableConfig
-from qsift.data.chunks import read_chunks
+from qsift.config.dataset import ReadOptions, TableConfig
+from qsift.data.chunks import TableChunks
 from qsift.data.output import write_chunks
 from qsift.data.split import split_dataset
 from qsift.data.store.cache import load_dataset
@@ -53,7 +53,8 @@ def load_split_encode(path: Path) -> None:
 def stream(path: Path) -> None:
     """What ``qsift predict`` does around its model: read, encode every column, and write a score."""
     encoder, _ = fit_encoder(pd.read_csv(path, nrows=1000))
-    scores = (chunk[["Time"]].assign(score=encoder.transform(chunk)[:, 1]) for chunk in read_chunks(path))
+    chunks = TableChunks(path, ReadOptions(), encoder.names)
+    scores = (chunk[["Time"]].assign(score=encoder.transform(chunk)[:, 1]) for chunk in chunks)
     write_chunks(Path(os.environ["QSIFT_CACHE"]) / "scores.csv", scores)
 
 

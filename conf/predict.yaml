@@ -8,7 +8,7 @@ output: ???  # .csv or .parquet file to write
 keep: null  # input columns to copy beside the scores; null keeps the identifiers
 explain: false  # add the column that drives each row's score (autoencoders of tables)
 seed: 0  # of simulated shots
-read: # as dataset.read; null is worked out from the file
+read: # as dataset.read; null is worked out from the file, and decimal and day_first follow the model
   delimiter: null
   decimal: null
   encoding: null
@@ -17,4 +17,4 @@ read: # as dataset.read; null is worked out from the file
   day_first: null
   sheet: null
   missing: []
-  text: []  # columns of codes, which say nothing about decimal marks or the order of dates
+  text: []  # has no effect, since the model knows its columns of codes

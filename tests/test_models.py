@@ -1,3 +1,4 @@
+import io
 import json
 import os
 import shutil
@@ -13,6 +14,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from mlflow.exceptions import MlflowException
+from mlflow.pyfunc.scoring_server import parse_csv_input
 from qibo.backends import NumpyBackend
 from qiskit import qasm2
 from qiskit.quantum_info import Operator
@@ -54,7 +56,7 @@ def test_a_registered_model_links_to_its_run_and_reproduces_its_test_scores(regi
     config = job_config(job, Composer(parse(quick[job].split())).jobs()[0].settings)
     test = rows.iloc[split_dataset(load_dataset(config.dataset), config.dataset.split, 0).test]
     result = mlflow.pyfunc.load_model(f"models:/{job}/1").predict(test[test.columns[::-1]])
-    assert list(result.columns) == ["score", "is_anomaly"]
+    assert list(result.columns) == ["score", "is_anomaly", "problem"]
     assert roc_auc_score(test["Fraud"] == "yes", result["score"]) == pytest.approx(run.data.metrics["test_roc_auc"])
     assert result["is_anomaly"][test["Fraud"] == "yes"].mean() == pytest.approx(run.data.metrics["test_recall"])
 
@@ -118,12 +120,15 @@ def test_a_served_model_scores_rows_and_names_bad_ones(rows, loopback_server):
     def post(url, frame):
         body = f'{{"dataframe_records": {frame.to_json(orient="records", double_precision=15)}}}'.encode()
         with urlopen(Request(f"{url}/invocations", body, {"Content-Type": "application/json"})) as answer:
-            return pd.DataFrame(json.load(answer)["predictions"])
+            return pd.DataFrame(json.load(answer, parse_constant=pytest.fail)["predictions"])
 
     command = "mlflow models serve -m models:/select@champion --env-manager local --port {port}"
     with loopback_server(command, "/ping") as (_, url):
         expected = qsift.load_model("models:/select@champion").predict(rows[:5])
         pd.testing.assert_frame_equal(post(url, rows[:5]), expected)
+        spoilt = post(url, rows[:5].assign(hour=[None, *rows["hour"][1:5]]))
+        np.testing.assert_allclose(spoilt["score"], [np.nan, *expected["score"][1:]])
+        assert spoilt.loc[0, "is_anomaly"] and 'column "hour"' in spoilt.loc[0, "problem"]
         with pytest.raises(HTTPError) as refusal:
             post(url, rows[:1].assign(hour=None))
         assert "the value is missing" in refusal.value.read().decode()
@@ -194,21 +199,53 @@ def test_train_chains_from_a_selection_and_from_angles(registry, cli, quick):
 
 
 def test_predict_keeps_order_and_ids_across_chunks(cli, claims, rows, monkeypatch):
-    monkeypatch.setattr("qsift.data.chunks._CHUNK_BYTES", 1)
+    monkeypatch.setattr("qsift.data.tables.delimited._CHUNK_BYTES", 1)
     many = pd.concat([pd.read_csv(claims, dtype=str)] * 150, ignore_index=True)
     many["claim_id"] = [f"{number:07}" for number in range(len(many))]
     many.to_csv("many.csv", index=False)
     cli("predict model=models:/train@champion input=many.csv output=many.parquet explain=true")
     scored = pd.read_parquet("many.parquet")
     model = qsift.load_model("models:/train@champion")
-    assert list(scored.columns) == ["claim_id", "score", "is_anomaly", "driver"]
+    assert list(scored.columns) == ["claim_id", "score", "is_anomaly", "driver", "problem"]
     assert scored["claim_id"].tolist() == many["claim_id"].tolist()
     np.testing.assert_allclose(scored["score"], np.tile(model.predict(rows)["score"], 150))
     assert set(scored["driver"]) <= set(model.columns)
 
 
+def test_predict_writes_a_row_for_each_row_and_never_passes_an_unusable_one(cli, rows):
+    lines = rows[:20].assign(amount=["oops", *rows["amount"][1:20]]).to_csv(index=False).splitlines()
+    separators = "," * (rows.shape[1] - 1)
+    Path("some.csv").write_text("\n".join([*lines, "cut,short", *[separators] * 30]))
+    out = cli("predict model=models:/train/1 input=some.csv output=scored.csv explain=true").out
+    assert "19 rows" in out and "32 of the rows" in out and 'row 1: "oops" is not a number' in " ".join(out.split())
+    scored = pd.read_csv("scored.csv")
+    np.testing.assert_allclose(scored["score"][1:20], qsift.load_model("models:/train/1").predict(rows[1:20])["score"])
+    unusable = scored[scored["problem"].notna()]
+    assert unusable.index.tolist() == [0, *range(20, 51)]
+    assert unusable["is_anomaly"].all() and unusable[["score", "driver"]].isna().all(axis=None)
+    assert unusable.loc[20, "problem"].startswith("line 22")
+
+
+def test_a_model_reads_as_its_training_file_wrote_and_predict_can_overrule_it(cli, quick, rows):
+    table = rows[["amount", "hour", "Fraud"]].assign(amount=(rows["amount"] % 7 + 1).round(3))
+    table["release"] = np.resize(["1.1", "1.10", "1.10"], len(table))
+    table.to_csv("commas.csv", index=False, sep=";", decimal=",")
+    table.to_csv("points.csv", index=False)
+    cli(f"{quick['train']} dataset.path=commas.csv dataset.read.text=release register=commas")
+    expected = qsift.load_model("models:/commas/1").predict(table)["score"]
+    score = "predict model=models:/commas/1 output=scored.csv"
+    assert "read.decimal=point" in cli(f"{score} input=points.csv", check=False).err
+    for words in ("input=commas.csv", "input=points.csv read.decimal=point"):
+        cli(f"{score} {words}")
+        np.testing.assert_allclose(pd.read_csv("scored.csv")["score"], expected)
+
+    served = mlflow.pyfunc.load_model("models:/commas/1")
+    request = parse_csv_input(io.StringIO(table[1:2].to_csv(index=False)), served.metadata.get_input_schema())
+    assert served.predict(request).loc[0, "score"] == pytest.approx(expected[1])
+
+
 def test_predict_loses_nothing_when_it_refuses(cli, rows):
-    rows.assign(amount=rows["amount"].mask(rows.index == 700)).to_csv("gap.csv", index=False)
+    rows.assign(amount=rows["amount"].mask(rows.index >= 700)).to_csv("gap.csv", index=False)
     Path("earlier.csv").write_text("earlier")
     before = Path("gap.csv").read_bytes()
     assert (

@@ -10,6 +10,7 @@ from pathlib import Path
 import mlflow
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 
 import qsift
@@ -59,8 +60,18 @@ def search(journal):
 def test_a_model_gives_its_scores(folder):
     model, expected = qsift.load_model(folder), pd.read_csv(folder / "expected.csv")
     result = model.predict(pd.read_csv(folder / "input.csv"))
-    pd.testing.assert_frame_equal(result, expected, atol=1e-7)
+    pd.testing.assert_frame_equal(result[expected.columns], expected, atol=1e-7)
     assert model.circuits().qiskit.num_qubits >= 2
+
+
+@each("autoencoder-table")
+def test_an_earlier_model_reads_strictly(folder):
+    model, rows = qsift.load_model(folder), pd.read_csv(folder / "input.csv", dtype=str)
+    rows.loc[1, "amount"] = "204,39"
+    rows.loc[2, "filed"] = "09/08/2024"
+    result, expected = model.predict(rows), pd.read_csv(folder / "expected.csv")
+    np.testing.assert_allclose(result["score"], expected["score"].mask(expected.index == 2), atol=1e-7)
+    assert "read.day_first" in result.loc[2, "problem"]
 
 
 @each("run-*")
@@ -93,19 +104,21 @@ def test_a_journal_resumes_its_search(folder, tmp_path):
 
 
 @each("processed")
-def test_a_processed_file_is_used_and_holds_what_its_source_gives(folder, tmp_path, monkeypatch):
+def test_an_earlier_processed_file_is_rebuilt_with_the_same_values(folder, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     shutil.copy(folder / "claims.csv", tmp_path)
     config = PrepareConfig(**Composer(parse(["prepare", *TABLE.split()])).jobs()[0].settings).dataset
-    fresh = load_dataset(config)
     (tmp_path / "data" / "processed").mkdir(parents=True)
     stored = Path(shutil.copy(folder / "claims.arrow", tmp_path / "data" / "processed"))
     Path("dvc.lock").write_text(f"md5: {hashlib.md5(stored.read_bytes()).hexdigest()}\n")
     dataset = load_dataset(config)
-    assert dataset.path == stored
-    pd.testing.assert_frame_equal(dataset.features, fresh.features)
-    assert (dataset.labels == fresh.labels).all() and (dataset.times == fresh.times).all()
-    assert (dataset.feature_ids, dataset.report) == (fresh.feature_ids, fresh.report)
+    earlier = pa.ipc.open_file(stored).read_pandas()
+    assert stored.read_bytes() == (folder / "claims.arrow").read_bytes()
+    for position, (_, column) in enumerate(dataset.features.items()):
+        pd.testing.assert_series_equal(
+            column.astype(earlier[str(position)].dtype), earlier[str(position)], check_names=False
+        )
+    assert (dataset.labels == earlier["labels"]).all() and (dataset.times == earlier["times"]).all()
 
 
 @each("ledger")
@@ -115,7 +128,8 @@ def test_a_ledger_gives_back_what_was_paid_for(folder, cli, tmp_path, monkeypatc
     shutil.copytree(folder, tmp_path, dirs_exist_ok=True)
     shutil.copytree(folder.parent / "qfis-zz", "model")
     cli(f"{ON_A_DEVICE} backend.budget=0")
-    pd.testing.assert_frame_equal(pd.read_csv("scores.csv"), pd.read_csv("expected.csv"), atol=1e-7)
+    expected = pd.read_csv("expected.csv")
+    pd.testing.assert_frame_equal(pd.read_csv("scores.csv")[expected.columns], expected, atol=1e-7)
 
 
 def test_a_model_in_a_folder_scores_without_mlflow():

@@ -7,7 +7,8 @@ import pytest
 import yaml
 from pydantic import TypeAdapter
 
-from qsift.config.dataset import DatasetConfig
+from qsift.config.dataset import DatasetConfig, ReadOptions
+from qsift.data.chunks import TableChunks
 from qsift.data.store.cache import load_dataset
 from qsift.files import PROJECT_ROOT
 
@@ -67,6 +68,12 @@ def load(configure, save):
     return lambda content, **overrides: load_dataset(
         configure("table", **{"path": save(content), "label": "Fraud"} | overrides)
     )
+
+
+@pytest.fixture(scope="session")
+def stream():
+    """Return a file's chunks, as ``qsift predict`` reads them for a model of these columns."""
+    return lambda path, columns=(), **options: list(TableChunks(path, ReadOptions(**options), columns))
 
 
 @pytest.fixture

@@ -8,8 +8,7 @@ import pandas as pd
 import pytest
 
 from qsift.config.dataset import ReadOptions
-from qsift.data import chunks
-from qsift.data.chunks import read_chunks
+from qsift.data.chunks import TableChunks
 from qsift.data.output import write_chunks
 from qsift.data.tables import delimited
 from qsift.data.tables.encode import fit_encoder
@@ -21,11 +20,11 @@ from qsift.threads import map_ahead
 @pytest.fixture
 def small_chunks(monkeypatch):
     monkeypatch.setattr(delimited, "_BLOCK_BYTES", 500)
-    monkeypatch.setattr(chunks, "_CHUNK_BYTES", 2000)
+    monkeypatch.setattr(delimited, "_CHUNK_BYTES", 2000)
 
 
 @pytest.mark.parametrize("name", ["out.csv", "out.tsv.gz", "out.parquet"])
-def test_ids_pass_through_exactly_and_in_order(name, small_chunks, save, tmp_path):
+def test_ids_pass_through_exactly_and_in_order(name, small_chunks, save, stream, tmp_path):
     ids = [str(i) for i in range(500)] + [
         "007",
         "1e5",
@@ -36,46 +35,31 @@ def test_ids_pass_through_exactly_and_in_order(name, small_chunks, save, tmp_pat
         "12345678901234567890",
         'a,"b"\nc',
     ]
-    parts = list(read_chunks(save(pd.DataFrame({"id": ids, "x": 1.5}))))
+    parts = stream(save(pd.DataFrame({"id": ids, "x": 1.5})))
     assert len(parts) > 3
     assert pd.concat(parts).index.tolist() == list(range(len(ids)))
     assert write_chunks(tmp_path / name, parts) == len(ids)
-    assert pd.concat(read_chunks(tmp_path / name))["id"].tolist() == ids
+    assert pd.concat(stream(tmp_path / name))["id"].tolist() == ids
 
 
-def test_long_parquet_ids_with_gaps_stay_exact(save, tmp_path):
+def test_long_parquet_ids_with_gaps_stay_exact(save, stream, tmp_path):
     frame = pd.DataFrame({"id": pd.array([2**62 + 1, None], "Int64")})
-    write_chunks(tmp_path / "out.parquet", read_chunks(save(frame.to_parquet())))
+    write_chunks(tmp_path / "out.parquet", stream(save(frame.to_parquet())))
     assert pd.read_parquet(tmp_path / "out.parquet", dtype_backend="numpy_nullable").equals(frame)
 
 
-def test_a_late_fault_is_named_by_its_row_in_the_file(small_chunks, save):
+def test_a_late_fault_is_named_by_its_row_in_the_file(small_chunks, save, stream):
     encoder, _ = fit_encoder(pd.DataFrame({"x": [1.0, 2.0]}))
     with pytest.raises(QsiftError, match='row 401: "oops"'):
-        for chunk in read_chunks(save("x,y\n" + "1.5,2\n" * 400 + "oops,2\n")):
+        for chunk in stream(save("x,y\n" + "1.5,2\n" * 400 + "oops,2\n")):
             encoder.transform(chunk)
 
 
-def test_the_order_of_dates_cannot_change_between_chunks(small_chunks, save):
+def test_the_order_of_dates_cannot_change_between_chunks(small_chunks, save, stream):
     encoder, _ = fit_encoder(pd.DataFrame({"day": ["01/31/2024"]}))
     with pytest.raises(QsiftError, match='"13/02/2024" is not a date'):
-        for chunk in read_chunks(save("day,y\n" + "01/02/2024,2\n" * 400 + "13/02/2024,2\n")):
+        for chunk in stream(save("day,y\n" + "01/02/2024,2\n" * 400 + "13/02/2024,2\n")):
             encoder.transform(chunk)
-
-
-def test_a_files_own_conventions_win_over_the_training_files(save):
-    encoder, _ = fit_encoder(pd.DataFrame({"x": ["1.000,5", "2,5"]}))
-    assert encoder.transform(next(read_chunks(save("x,y\n1.234,2\n")))).tolist() == [[1.234]]
-    assert encoder.transform(next(read_chunks(save("x;y\n1.234;2\n")))).tolist() == [[1234]]
-
-
-def test_columns_of_codes_have_no_say_in_the_conventions(save):
-    encoder, _ = fit_encoder(pd.DataFrame({"day": ["01/31/2024"]}))
-    path = save("day,code\n01/02/2024,13.05.10\n")
-    (february, january) = (
-        encoder.transform(next(read_chunks(path, ReadOptions(text=t)))) for t in ([], ["Code", "absent"])
-    )
-    assert february - january == 30
 
 
 def test_work_ahead_keeps_its_order_and_its_bound():
@@ -84,16 +68,22 @@ def test_work_ahead_keeps_its_order_and_its_bound():
     assert [(result, len(drawn)) for result in results] == [(-n, min(20, n + 4)) for n in range(20)]
 
 
-def test_dropped_rows_are_reported(save):
-    notes = []
-    assert len(pd.concat(read_chunks(save("a,b\nx,1\n,\ny,2\nTotal,3\n"), notes=notes))) == 2
-    assert notes == ["Empty rows dropped: 1.", "Rows of totals dropped: 1."]
+def test_every_line_below_the_header_is_a_row(small_chunks, save):
+    lines = ["Fuel, May", "merchant,litres,price", ",l,EUR", *["x,1,2"] * 400, ",,", "y,2", "Total,400,800"]
+    chunks = TableChunks(save("\n".join(lines)), ReadOptions(), ["litres", "price"])
+    assert pd.concat(chunks)["merchant"].tolist() == ["", *["x"] * 400, "", "y", "Total"]
+    assert list(chunks.bad_lines) == [402]
+    assert chunks.bad_lines[402].describe().startswith("line 405: the table has 3 columns, but this line has 2")
+
+
+def test_a_spoilt_first_row_is_no_header(save, stream):
+    assert len(stream(save("oops,x\n1,2\n3,4\n"), ["column0", "column1"])[0]) == 3
 
 
 @pytest.mark.parametrize("rows", [1, 60])
-def test_identifier_columns(rows, claims, save):
+def test_identifier_columns(rows, claims, save, stream):
     table = claims.assign(claim_no=[f"{i:05}" for i in range(60)], CustomerId=7).iloc[:rows]
-    assert identifier_columns(next(read_chunks(save(table)))) == identifier_columns(table) == ["claim_no", "CustomerId"]
+    assert identifier_columns(stream(save(table))[0]) == identifier_columns(table) == ["claim_no", "CustomerId"]
 
 
 def test_formulas_stay_text_in_csv(tmp_path):

@@ -8,7 +8,6 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 from qsift.data.tables.encode import TableEncoder, fit_encoder
-from qsift.data.tables.read import read_table
 from qsift.errors import QsiftError
 
 
@@ -20,10 +19,10 @@ def test_numbers_stay_and_dates_become_days(claims):
     np.testing.assert_array_equal(matrix[:, 0], (claims["filed"] - pd.Timestamp(0)).dt.days)
 
 
-def test_raw_columns_give_the_typed_numbers(claims, save):
+def test_raw_columns_give_the_typed_numbers(claims, load):
     claims["zone"] = ["012", "007", "north", "012"] * 15
-    path = save(claims.to_csv(index=False, sep=";", decimal=",", date_format="%d/%m/%Y"))
-    encoder, _ = fit_encoder(read_table(path, text=["zone"]).drop(columns="Fraud"), claims["Fraud"] == "yes")
+    dataset = load(claims.to_csv(index=False, sep=";", decimal=",", date_format="%d/%m/%Y"), read={"text": "zone"})
+    encoder = dataset.for_raw_rows(fit_encoder(dataset.features, dataset.labels)[0])
     typed = pd.DataFrame(
         {
             "filed": [pd.Timestamp("2024-02-01")],
@@ -39,7 +38,7 @@ def test_raw_columns_give_the_typed_numbers(claims, save):
             "extra": "x",
             " Re\u0301gion": " zürich",
             "Age ": "30",
-            "amount": "1.234",
+            "amount": "1.234,0",
             "filed": "01/02/2024",
         }
     )
@@ -101,9 +100,9 @@ def test_gaps_are_imputed_only_where_they_may_be():
 
 def test_infinities_lie_beyond_the_training_range():
     encoder, matrix = fit_encoder(pd.DataFrame({"a": [1, np.inf, 3], "none": np.nan, "huge": [-1e308, 0, 1e308]}))
-    assert matrix[:, 0].tolist() == [1, 5, 3]
+    assert matrix[:, 0].tolist() == [1, 6, 3]
     row = encoder.transform(np.array([[-np.inf, np.nan, np.inf]]))
-    assert row[0, 0] == -1
+    assert row[0, 0] == -2
     assert np.isfinite(row).all()
 
 
@@ -145,6 +144,13 @@ def test_state_restores_the_encoder_and_holds_no_values(claims):
     np.testing.assert_array_equal(chosen.transform(claims[["amount", "région"]]), encoder.transform(claims)[:, [3, 1]])
     assert encoder.transform(encoder.example()).shape == (1, 5)
     assert encoder.example().loc[0, "amount"] not in claims["amount"].tolist()
+
+
+def test_the_state_is_the_same_for_other_extremes():
+    values = np.random.default_rng(0).uniform(200, 800, 301)
+    for gap in ([], [np.nan]):
+        tables = [pd.DataFrame({"a": [*values, *ends, *gap]}) for ends in ([101.37, 977.12], [88.05, 1003.4])]
+        assert fit_encoder(tables[0])[0].to_state() == fit_encoder(tables[1])[0].to_state()
 
 
 def test_a_stored_state_keeps_its_meaning():

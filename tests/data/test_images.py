@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from PIL import Image
 
-from qsift.data.chunks import image_names, read_chunks
+from qsift.data.chunks import ImageChunks
 from qsift.data.images import arrays as image_arrays
 from qsift.data.images.encode import ImageEncoder
 from qsift.data.split import split_dataset
@@ -78,7 +78,7 @@ def test_array_layouts(arrays, configure, tmp_path, monkeypatch):
     np.testing.assert_array_equal(dataset.features, PIXELS[CLASSES != 1])
     np.testing.assert_array_equal(dataset.labels, CLASSES[CLASSES != 1] == 0)
     assert dataset.images == ENCODER
-    np.testing.assert_array_equal(np.vstack([ENCODER.transform(x) for x in read_chunks(tmp_path / "set.npz")]), PIXELS)
+    np.testing.assert_array_equal(np.vstack([ENCODER.transform(x) for x in ImageChunks(tmp_path / "set.npz")]), PIXELS)
 
 
 def test_npy_with_and_without_classes(configure, tmp_path):
@@ -103,8 +103,8 @@ def test_a_folder_per_class(configure, tmp_path):
     np.testing.assert_allclose(dataset.features, [*PIXELS, [9] * 64], rtol=1e-6)
     assert (dataset.name, dataset.positive, dataset.labels.sum()) == ("parts", 'class "defective"', 10)
     assert "skipped" in dataset.notes[0]
-    assert image_names(folder)[10] == "good/10.PNG"
-    assert sum(map(len, read_chunks(folder))) == 31
+    assert ImageChunks(folder).files[10] == "good/10.PNG"
+    assert sum(map(len, ImageChunks(folder))) == 31
     (folder / "good" / "11.PNG").write_bytes(b"\x89PNG")
     with pytest.raises(QsiftError, match=r'cannot read "11\.PNG"'):
         load_dataset(configure("images", path=folder))

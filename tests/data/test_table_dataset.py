@@ -8,7 +8,7 @@ from pydantic import ValidationError
 from qsift.data.store.cache import load_dataset
 from qsift.data.tables.encode import fit_encoder
 from qsift.data.tables.screening import identifier_reason
-from qsift.errors import QsiftError
+from qsift.errors import QsiftError, for_the_record
 
 FRAUD = np.arange(60) % 4 == 1
 
@@ -25,6 +25,7 @@ FRAUD = np.arange(60) % 4 == 1
         ("Not Fraud", "Fraud", None),
         ("paid", "fraudulent", None),
         ("legitimate", "Betrüger", None),
+        ("faultless", "scratched", None),
         (1, -1, -1),
         (1, 0, 0),
         ("no", "yes", True),
@@ -35,12 +36,17 @@ def test_labels(normal, positive, setting, claims, load):
     dataset = load(claims.assign(Fraud=np.where(FRAUD, positive, normal)), label=" fraud", positive=setting)
     np.testing.assert_array_equal(dataset.labels, FRAUD)
     assert dataset.positive == f"Fraud = {positive}".removesuffix(".0")
-    assert dataset.prevalence == 0.25
+    assert dataset.prevalence is None and dataset.report["prevalence"] == 0.25
 
 
 def test_case_and_spaces_do_not_split_a_class(claims, load):
     claims.loc[[1, 2], "Fraud"] = [" YES ", "No"]
     np.testing.assert_array_equal(load(claims).labels, FRAUD)
+
+
+def test_everything_but_the_normal_class(claims, load):
+    dataset = load(claims.assign(Fraud=["ok", "stolen", "forged", "lost"] * 15), negative="OK")
+    assert (dataset.labels.sum(), dataset.positive, dataset.notes) == (45, "Fraud other than ok", ())
 
 
 def test_several_positive_classes(claims, load):
@@ -63,6 +69,7 @@ def test_several_positive_classes(claims, load):
             {"label": "Fraude"},
             'dataset.label: no column "Fraude" in "claims.csv". Did you mean "Fraud"',
         ),
+        (FRAUD, {"negative": [True, False]}, "leaves no positive rows"),
         (FRAUD, {"drop": ["agee"]}, 'dataset.drop: no column "agee"'),
         (FRAUD, {"label": None, "positive": 1}, "dataset.label is not"),
         (FRAUD, {"drop": ["filed", "amount", "age", "région"]}, "no column of .* is left"),
@@ -79,6 +86,7 @@ def test_refusals(labels, settings, message, claims, load):
     ("group", "settings", "message"),
     [
         ("table", {}, "dataset.path"),
+        ("creditcard", {"positive": 1, "negative": 0}, "set one to null"),
         ("mnist", {"size": 65}, "4096 pixels"),
         ("creditcard", {"split": {"method": "time"}}, "needs dataset.split.time_column"),
         ("creditcard", {"split": {"method": "stratified", "group_column": "V1"}}, "would ignore"),
@@ -90,11 +98,21 @@ def test_bad_settings(group, settings, message, configure):
         configure(group, **settings)
 
 
+@pytest.mark.parametrize(
+    "settings", [{"label": "région"}, {"label": "région", "positive": "Bern"}, {"split": {"time_column": "région"}}]
+)
+def test_a_refusal_shows_values_that_a_run_does_not_record(settings, claims, load):
+    with pytest.raises(QsiftError, match=r"Zürich|Genève|Gallen") as caught:
+        load(claims, **settings)
+    assert not any(city in for_the_record(caught.value) for city in claims["région"])
+
+
 def test_unlabelled_rows_are_dropped_aloud(claims, load):
     claims.loc[[0, 2], "Fraud"] = ["", "?"]
     dataset = load(claims)
     assert dataset.features["amount"].tolist() == claims["amount"].drop([0, 2]).tolist()
     assert dataset.notes == ("Rows without a label dropped: 2.",)
+    assert dataset.source_rows.tolist() == [1, *range(3, 60)]
 
 
 def test_a_table_without_labels(claims, load):

@@ -1,6 +1,9 @@
+import bz2
 import csv
 import gzip
 import io
+import lzma
+import zipfile
 from datetime import datetime
 
 import numpy as np
@@ -10,12 +13,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from qsift.data import limits
-from qsift.data.chunks import read_chunks
 from qsift.data.tables import delimited
+from qsift.data.tables.dates import Dates
 from qsift.data.tables.encode import fit_encoder
 from qsift.data.tables.read import read_table
-from qsift.data.tables.values import parse_dates
-from qsift.errors import QsiftError
+from qsift.errors import QsiftError, for_the_record
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -42,6 +44,14 @@ def workbook(frame, **options):
     return file.getvalue()
 
 
+def archive(members):
+    file = io.BytesIO()
+    with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as packed:
+        for name, content in members.items():
+            packed.writestr(name, content)
+    return file.getvalue()
+
+
 SAME = {
     "clean": text,
     "byte-order mark": lambda f: text(f).encode("utf-8-sig"),
@@ -55,6 +65,13 @@ SAME = {
     "space before quotes": lambda f: text(f, quoting=csv.QUOTE_ALL).replace('","', '", "'),
     "stray spaces": lambda f: text(f).replace(",", " , "),
     "gzip": lambda f: gzip.compress(text(f).encode()),
+    "bzip2 at level 1": lambda f: bz2.compress(text(f).encode(), 1),
+    "xz": lambda f: lzma.compress(text(f).encode()),
+    "zip": lambda f: archive({"a/claims.csv": text(f), "__MACOSX/a/._claims.csv": "", "README.txt": "Claims"}),
+    "zip of a workbook": lambda f: archive({"claims.xlsx": workbook(f)}),
+    "zip of Parquet": lambda f: archive({"claims.parquet": f.to_parquet()}),
+    "JSON Lines": lambda f: f.to_json(orient="records", lines=True, date_format="iso"),
+    "single quotes": lambda f: text(f, quoting=csv.QUOTE_ALL, quotechar="'"),
     "decimal commas": lambda f: text(f, sep=";", decimal=","),
     "quoted decimal commas": lambda f: text(f, decimal=","),
     "thousands commas": lambda f: amounts(f, "{:,.2f}".format),
@@ -70,10 +87,9 @@ SAME = {
     "title on two lines": lambda f: '"Claims\nof 2024"\n' + text(f),
     "title over decimal commas": lambda f: "Claims, 2024\n" + text(f, sep=";", decimal=","),
     "units": lambda f: insert(f, 1, ",CHF,years,,\n"),
-    "totals": lambda f: text(f) + "Total,48000.5,,,\n",
+    "totals": lambda f: text(f) + f"Total,{f.amount.sum():.1f},,,\n",
+    "totals in another language": lambda f: text(f) + f"Yhteensä,{f.amount.sum():.2f},{f.age.sum()},,\n",
     "separator after the names": lambda f: text(f).replace("\n", ",\n", 1),
-    "cp1252": lambda f: text(f).encode("cp1252"),
-    "UTF-16": lambda f: text(f, sep="\t").encode("utf-16"),
     "day first": lambda f: text(f, date_format="%d/%m/%Y"),
     "month first": lambda f: text(f, date_format="%m/%d/%y"),
     "dotted dates": lambda f: text(f, date_format="%d.%m.%Y %H:%M"),
@@ -86,11 +102,51 @@ SAME = {
 
 
 @pytest.mark.parametrize("variant", SAME)
-def test_a_variant_reads_and_scores_as_the_clean_table(variant, claims, save):
+def test_a_variant_reads_and_scores_as_the_clean_table(variant, claims, save, load, stream):
     path = save(SAME[variant](claims), "my files [2]/claims 2024.CSV")
     pd.testing.assert_frame_equal(read_table(path), claims)
-    encoder, matrix = fit_encoder(claims)
-    np.testing.assert_array_equal(np.vstack([encoder.transform(chunk) for chunk in read_chunks(path)]), matrix)
+    dataset = load("", path=path, label=None)
+    encoder = dataset.for_raw_rows(fit_encoder(dataset.features)[0])
+    matrix, problems = encoder.encode(pd.concat(stream(path, encoder.names)))
+    assert len(problems) == {"empty rows": 2, "units": 1}.get(variant, variant.startswith("totals"))
+    np.testing.assert_array_equal(np.delete(matrix, list(problems), axis=0), fit_encoder(claims)[1])
+
+
+@pytest.mark.parametrize("last", ["Total,99.5,2", "Total,,", "North,80.0,3"])
+def test_a_last_row_stays_unless_it_holds_the_sums(last, save):
+    assert len(read_table(save(f"merchant,litres,pump\nNorth,41.5,1\nSouth,38.5,2\n{last}\n"))) == 3
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
+def test_other_encodings_are_named_and_never_guessed(encoding, claims, save):
+    path = save(text(claims).encode(encoding))
+    with pytest.raises(QsiftError, match=r"not UTF-8 text. Set encoding"):
+        read_table(path)
+    pd.testing.assert_frame_equal(read_table(path, encoding=encoding), claims)
+
+
+def test_bad_lines_are_skipped_and_counted_on_request(claims, save):
+    path = save(insert(claims, 40, "2024-01-01,12\n") + "1,2,3,4,5,6\n")
+    with pytest.raises(QsiftError, match=r"line 41.*set skip_bad_lines=true"):
+        read_table(path)
+    with pytest.warns(UserWarning, match="too few or too many values skipped: 2"):
+        pd.testing.assert_frame_equal(read_table(path, skip_bad_lines=True), claims)
+
+
+def test_long_cells(claims, save, monkeypatch):
+    monkeypatch.setattr(delimited, "_BLOCK_BYTES", 100_000)
+    claims.loc[[0, 50], "région"] = "long, " * 50_000 + "cell"
+    pd.testing.assert_frame_equal(read_table(save(claims)), claims)
+
+
+def test_an_apostrophe_is_no_quote(save):
+    cities = ["'s-Hertogenbosch", "L'Aquila", "'t Zand"]
+    assert read_table(save(pd.DataFrame({"city": cities, "n": 1})))["city"].tolist() == cities
+
+
+def test_a_version_is_no_date_and_a_day_that_reads_one_way_needs_no_setting(save):
+    table = read_table(save("seen,app,n\n7/7/2017 3:30,2.1.10,1\n7/7/2017 3:31,2.1.11,2\n"))
+    assert table.loc[0].tolist() == [pd.Timestamp("2017-07-07 03:30"), "2.1.10", 1]
 
 
 def test_a_dataframe_gets_the_same_types_and_is_not_changed(claims):
@@ -98,7 +154,6 @@ def test_a_dataframe_gets_the_same_types_and_is_not_changed(claims):
     before = raw.copy()
     pd.testing.assert_frame_equal(read_table(raw), claims)
     pd.testing.assert_frame_equal(raw, before)
-    assert not raw.attrs
 
 
 @pytest.mark.parametrize("options", [{}, {"sep": " "}, {"sep": ";", "decimal": ","}])
@@ -123,6 +178,7 @@ def test_no_header(options, claims, save):
         ("amount paid\n1.5\n2.5\n", {}, ["amount paid"], 2),
         ("1,,,\n1,2,3,4\n5,6,7,8\n", {}, [f"column{i}" for i in range(4)], 3),
         ("x,#N/A!,2,3\nx,1,2,3\ny,5,6,7\n", {}, [f"column{i}" for i in range(4)], 3),
+        ("kg\n8,116\n2,75\n", {}, ["kg"], 2),
         ("a:b\n1:2\n", {"delimiter": ":"}, ["a", "b"], 1),
     ],
 )
@@ -153,7 +209,7 @@ def test_words_among_numbers_never_make_categories_silently(claims, save):
     claims["weight"] = [f"{i} kg" for i in range(60)]
     with pytest.warns(UserWarning) as caught:
         table = read_table(save(claims))
-    assert table[["amount", "mostly", "children"]].dtypes.tolist() == ["float64", "float64", "str"]
+    assert table[["amount", "mostly", "children"]].dtypes.tolist() == ["float64", "float64", "category"]
     assert [str(warning.message) for warning in caught] == [
         '"amount" holds numbers, but other text in 1 of its rows (first in row 8): read as missing.',
         '"mostly" holds numbers, but other text in 35 of its rows (first in row 1): read as missing.',
@@ -211,19 +267,20 @@ def test_other_columns_settle_an_ambiguous_one(save):
         (lambda f: workbook(f)[:-200], "cannot read"),
         (lambda f: np.random.default_rng(0).bytes(5000), "not"),
         (lambda f: bytes(100), "damaged"),
+        (lambda f: archive({"a.csv": text(f), "b.csv": text(f)}), 'one table, but holds "a.csv", "b.csv"'),
     ],
 )
-def test_a_broken_file_gets_one_line(spoil, message, claims, save):
+def test_a_broken_file_gets_one_line(spoil, message, claims, save, stream):
     path = save(spoil(claims))
-    for read in (read_table, lambda path: list(read_chunks(path))):
+    for read in (read_table, stream):
         with pytest.raises(QsiftError, match=message) as caught:
             read(path)
         assert "claims.csv" in str(caught.value)
         assert str(caught.value).isprintable()
+        assert "no" not in for_the_record(caught.value).split('"')  # a cell of the open quote's row
 
 
 def test_surprises_far_below_the_first_rows(save, monkeypatch):
-    monkeypatch.setattr(delimited, "_HEAD_BYTES", 2000)
     monkeypatch.setattr(delimited, "_BLOCK_BYTES", 1000)
     rows = [f"{i}.5,{i},é" for i in range(3000)]
     rows[2500] = '"2,500.5",2.5e3,"é,\né"\n   '
@@ -233,21 +290,14 @@ def test_surprises_far_below_the_first_rows(save, monkeypatch):
         read_table(save(("a,b\n" + "1,x\n" * 1000 + "2,é\n").encode("cp1252")))
 
 
-@given(st.text("aZ1 #%^é€ß—Ωж仈😀", min_size=1, max_size=12), st.sampled_from(["utf-8", "utf-8-sig", "utf-16"]))
-def test_unicode_text_is_never_taken_for_another_encoding(tmp_path_factory, word, encoding):
-    path = tmp_path_factory.getbasetemp() / "words.csv"
-    path.write_text(f"{word}x,n\nx{word}x,1\nx{word}x,2\n", encoding)
-    assert read_table(path).iloc[:, 0].tolist() == [f"x{word}x"] * 2
-
-
-def test_limits_are_checked_before_rows_are_read(claims, save, monkeypatch):
+@pytest.mark.parametrize("pack", [bytes, gzip.compress])
+def test_limits_are_checked_before_rows_are_read(pack, claims, save, monkeypatch):
     with pytest.raises(QsiftError, match="10,001 columns"):
-        read_table(save("x," * 10_000 + "x\n"))
+        read_table(save(pack(b"x," * 10_000 + b"x\n")))
     monkeypatch.setattr(limits, "MAX_CELLS", 1000)
-    monkeypatch.setattr(delimited, "_HEAD_BYTES", 400)
     monkeypatch.delattr(delimited.DelimitedFile, "read")
-    with pytest.raises(QsiftError, match=r"about \d,\d+ rows of 5 values, and the limit is 1,000"):
-        read_table(save(pd.concat([claims] * 30)))
+    with pytest.raises(QsiftError, match="1,801 rows or more, of 5 values, and the limit is 1,000"):
+        read_table(save(pack(text(pd.concat([claims] * 30)).encode())))
 
 
 def test_sheets_and_bad_options(claims, save):
@@ -282,6 +332,5 @@ def test_numeric_dates_are_exact_and_impossible_ones_are_none(moments, layout, d
     days = [(m.day, m.month, m.year) if day_first else (m.month, m.day, m.year) for m in moments]
     clocks = [(m.hour, m.minute, m.second, m.microsecond // 10**5) for m in moments]
     cells = [layout.format(*day, *clock) for day, clock in zip(days, clocks, strict=True)]
-    found = parse_dates(pd.Series([*cells, impossible], range(5, 6 + len(cells)), "str"), day_first)
-    assert found.index[0] == 5 and pd.isna(found.iloc[-1])
-    assert found.iloc[:-1].tolist() == moments
+    found = Dates(pd.Series([*cells, impossible], dtype="str")).read(day_first, day_first)
+    assert found.tolist() == [*moments, None]

@@ -24,4 +24,4 @@ class ExactBackend(Backend):
         report_test(outcome, comparison, folder)
 
     def score_file(self, model: Model, chunks: Iterable[Any], seed: int) -> FileScores:
-        return FileScores(lambda chunk, start: model.predict(chunk))
+        return FileScores(lambda chunk, start: model.decide(model.scorer.scores(chunk)))

@@ -20,11 +20,17 @@ _MAX_VALUES = 2**26
 def device_predictions(
     device: "Device", model: Model, chunks: Iterable[Any], seed: int
 ) -> tuple[pd.DataFrame, dict[str, str]]:
-    """Return each row's device score and flag beside its exact ones, and the summary's lines about them."""
+    """Return each row's device score and flag beside its exact ones, and the summary's lines about them.
+
+    ``chunks`` are what ``Model.encode`` returns. Unusable rows are not sent.
+    """
     program = device.program(model)
-    parts, exact_parts = [], []
-    for chunk in chunks:
-        encoded = model.encoder.transform(chunk)
+    parts, exact_parts, usable_parts = [], [], []
+    for chunk, problems in chunks:
+        usable_parts.append(~np.isin(np.arange(len(chunk)), list(problems)))
+        encoded = chunk[usable_parts[-1]]
+        if not len(encoded):
+            continue
         parts.append(program.inputs(encoded))
         exact_parts.append(model.scorer.scores(encoded))
         if sum(part.size for part in parts) > _MAX_VALUES:
@@ -32,9 +38,11 @@ def device_predictions(
                 f"input: a device scores at most {_MAX_VALUES // parts[0].shape[1]:,} rows of this model in one "
                 "command. Split the file, or use backend=exact."
             )
+    usable = np.concatenate([np.empty(0, bool), *usable_parts])
+    if not parts:
+        unscored = model.decide(np.full(len(usable), np.nan))
+        return unscored.join(unscored.add_prefix("exact_")), {}
     inputs, exact = np.vstack(parts), model.decide(np.concatenate(exact_parts))
-    if not len(inputs):
-        return exact.join(exact.add_prefix("exact_")), {}
 
     boundary = boundary_inputs(program, inputs, model.threshold, device.boundary_rows, seed)
     readings = device.read(program, np.vstack([inputs, boundary]), compare=False)
@@ -51,4 +59,5 @@ def device_predictions(
     )
     if missed > exact_flags / 5:
         flags += "\nWARNING: the device is too noisy for this model's decisions. Rely on the column exact_is_anomaly."
+    table = table.iloc[np.cumsum(usable) - 1]  # An unusable row gets a placeholder, which the job blanks.
     return table, {"Device": device.describe(program, readings), "Flags": flags}

@@ -32,6 +32,13 @@ _NO_SECRETS = (
     "or set QISKIT_IBM_TOKEN in the environment."
 )
 _FILES = ("dataset.path", "input", "output")
+#: The settings whose values are names or paths, however much they look like numbers.
+_HOLDS_NAMES = re.compile(
+    r"dataset\.(name|path|label|positive|negative|normal|anomalous|drop|keep|split\.\w+_column)"
+    r"|(dataset\.)?read\.(sheet|missing|text)|selection\.(in|ex)clude|tracking\.\w+"
+    r"|model|input|output|keep|register|alias|start_from|columns_from"
+)
+_BARE_ITEM = re.compile(r"[^\[\],]+")
 _QUIET = ["hydra/job_logging=none", "hydra/hydra_logging=none", "hydra.output_subdir=null"]
 
 
@@ -118,8 +125,10 @@ def _as_hydra_reads_it(text: str) -> str:
     _refuse_the_token(text)
     if not re.fullmatch(r"[+~]*[\w./@-]+", key, re.ASCII) or not (equals or key.startswith("~")):
         raise QsiftError(f'"{key}" is not an override. Write key=value, with no spaces around the =.')
-    if key in _FILES and Path(value).exists():
+    if key in _FILES and value and Path(value).exists():
         return f"{key}={_quoted(value)}"
+    if _HOLDS_NAMES.fullmatch(key.lstrip("+")) and not re.search(r"""['"()]""", value):
+        text = f"{key}={_BARE_ITEM.sub(_number_as_typed, value)}"
     try:
         parsed = OverridesParser.create().parse_override(text)
     except HydraException:
@@ -128,6 +137,16 @@ def _as_hydra_reads_it(text: str) -> str:
             return f"{key}=[{','.join(_quoted(''.join(item).strip()) for item in items)}]"
         return f"{key}={_quoted(value)}"
     return text if parsed.value() != "" else f"{key}=null"
+
+
+def _number_as_typed(item: re.Match[str]) -> str:
+    """Quote a name such as ``1.10`` or ``007``, which as a number would be spelt otherwise."""
+    word = item[0].strip()
+    try:
+        float(word)
+    except ValueError:
+        return item[0]
+    return word if re.fullmatch(r"0|-?[1-9]\d*", word) else _quoted(word)
 
 
 def _refuse_the_token(text: str) -> None:

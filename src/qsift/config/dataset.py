@@ -24,17 +24,20 @@ def _as_list(value: Any) -> Any:
 Word = Annotated[str, BeforeValidator(_as_text)]
 #: One word or a list of them.
 Words = Annotated[tuple[Word, ...], BeforeValidator(_as_list)]
+#: A hash of the settings names a command's ledger of paid jobs. A setting that came later must not rename it.
+_HASHED_WHEN_SET = Field(exclude_if=lambda value: not value)
 Side = Annotated[int, Field(ge=1, le=MAX_PIXELS)]
 
 
 class ReadOptions(Section):
-    """How to read a table. Whatever is left out is worked out from the file."""
+    """How to read a table. Text is UTF-8 unless told, and the rest is worked out from the file."""
 
     delimiter: str | None = None
     decimal: Literal["point", "comma"] | None = None
     encoding: str | None = None
     header: bool | None = None
     skip_rows: Annotated[int, Field(ge=0, le=10_000)] | None = None
+    skip_bad_lines: Annotated[bool, _HASHED_WHEN_SET] = False
     day_first: bool | None = None
     sheet: Word | None = None
     missing: Words = ()
@@ -125,10 +128,17 @@ class TableConfig(_Source):
     kind: Literal["table"]
     label: Word | None
     positive: Words
+    negative: Annotated[Words, _HASHED_WHEN_SET] = ()
     drop: Words
     keep: Words
     prevalence: Fraction | None
     read: ReadOptions
+
+    @model_validator(mode="after")
+    def _one_side_named(self) -> Self:
+        if self.positive and self.negative:
+            raise ValueError("positive and negative each settle the other; set one to null")
+        return self
 
 
 class ImagesConfig(_Source):

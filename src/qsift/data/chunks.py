@@ -1,74 +1,62 @@
 """Stream a file of any length through ``qsift predict``."""
 
-from collections import Counter
-from collections.abc import Iterator
-from functools import partial
-from itertools import repeat, takewhile
+from collections.abc import Collection, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
 from qsift.config.dataset import ReadOptions
-from qsift.data.images.files import holds_images, open_images
-from qsift.data.names import fold
-from qsift.data.tables.columns import find_conventions
-from qsift.data.tables.formats import ParquetTable, open_table, reading
-from qsift.data.tables.read import data_rows, file_notes, given_conventions, to_frame
-from qsift.threads import map_ahead
-
-_CHUNK_BYTES = 1 << 25
+from qsift.data.images.files import open_images
+from qsift.data.names import quote
+from qsift.data.tables.formats import open_table
+from qsift.data.tables.source import reading
+from qsift.errors import QsiftError
 
 
-def _gathered(batches: Iterator[pa.Table]) -> Iterator[tuple[pa.Table, bool]]:
-    """Join small batches, to spread the cost of each chunk's many calls. Say which chunk is the last."""
-    held: list[pa.Table] = []
-    for batch in batches:
-        if sum(table.nbytes for table in held) >= _CHUNK_BYTES:
-            yield pa.concat_tables(held), False
-            held = []
-        held.append(batch)
-    if held:
-        yield pa.concat_tables(held), True
+class TableChunks:
+    """Every row of a table that has the ``expected`` columns, in file order and bounded memory.
 
-
-def read_chunks(
-    path: Path, options: ReadOptions | None = None, notes: list[str] | None = None
-) -> Iterator[pd.DataFrame | np.ndarray]:
-    """Yield a table as DataFrames, or images as stacks, in file order and bounded memory.
-
-    Columns of a text file stay exactly as typed, so that ids keep their zeros and only the columns a model
-    needs are ever parsed: ``TableEncoder.transform`` does that, by the conventions in each chunk's ``attrs``.
-    A chunk's index counts the file's rows from 0. Once the file ends, ``notes`` is told what was assumed
-    and dropped.
+    The cells of a text file stay exactly as typed, so that ids keep their zeros and only the columns that a
+    model needs are ever parsed. A chunk's index counts the file's rows from 0.
     """
-    notes = [] if notes is None else notes
-    if holds_images(path):
-        images = open_images(path, labelled=False)
-        yield from images.stacks()
-        notes += images.notes
-        return
-    options = options or ReadOptions()
-    conventions, start, dropped = given_conventions(options), 0, Counter[str]()
-    with reading(path):
-        file = open_table(path, options, "read.")
-        tables = _gathered(file.batches())
-        # The next chunk is parsed on another core while this one is used.
-        for table, last in takewhile(bool, map_ahead(partial(next, tables), repeat(None), 1)):
-            # Parquet has no stray separators: a row of nulls is a row.
-            chunk = to_frame(table) if isinstance(file, ParquetTable) else data_rows(to_frame(table), dropped, last)
-            if chunk.empty:
-                continue
-            if not start:
-                codes = [name for name in file.names if fold(name) in map(fold, options.text)]
-                conventions = find_conventions(chunk.drop(columns=codes), conventions, file.delimiter)
-            chunk.index = pd.RangeIndex(start, start + len(chunk))
-            start += len(chunk)
-            yield conventions.attach(chunk)
-    notes += file_notes(file, dropped, start, path)
+
+    def __init__(self, path: Path, options: ReadOptions, expected: Collection[str]) -> None:
+        with reading(path):
+            self._file = open_table(path, options, "read.", expected)
+        self.names = self._file.names
+        #: Both grow as the file is read: what was assumed, and the rows whose lines could not be parsed.
+        self.notes, self.bad_lines = self._file.notes, self._file.bad_lines
+
+    def __iter__(self) -> Iterator[pd.DataFrame]:
+        start = 0
+        with reading(self._file.path):
+            for chunk in _read_ahead(self._file.chunks()):
+                if len(chunk):
+                    yield chunk.set_axis(pd.RangeIndex(start, start + len(chunk)))
+                    start += len(chunk)
+        if not start:
+            raise QsiftError(f"{quote(self._file.path.name)} has column names but no rows. Export it again.")
 
 
-def image_names(path: Path) -> list[str] | None:
-    """Return the file name of each picture that ``read_chunks`` yields; None for arrays and tables."""
-    return open_images(path, labelled=False).names if holds_images(path) else None
+def _read_ahead(chunks: Iterator[pd.DataFrame]) -> Iterator[pd.DataFrame]:
+    """Parse the next chunk on another core while this one is used."""
+    with ThreadPoolExecutor(1) as pool:
+        coming = pool.submit(next, chunks, None)
+        while (chunk := coming.result()) is not None:
+            coming = pool.submit(next, chunks, None)
+            yield chunk
+
+
+class ImageChunks:
+    """Every image of a file or folder, as stacks."""
+
+    def __init__(self, path: Path) -> None:
+        self._images = open_images(path, labelled=False)
+        #: The file name of each picture; None for arrays.
+        self.files = self._images.names
+        self.notes = self._images.notes
+
+    def __iter__(self) -> Iterator[np.ndarray]:
+        return self._images.stacks()

@@ -2,28 +2,34 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
 
 from qsift.data.images.encode import ImageEncoder
+from qsift.data.tables.encode import TableEncoder
+from qsift.data.tables.schema import Schema
+
+AnyEncoder = TypeVar("AnyEncoder")
 
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
     """Typed rows in file order. Nothing in it is fitted: imputing, encoding and scaling follow the split."""
 
-    #: Numbers, text and dates under the user's names; for images, a float column per resized pixel.
+    #: Numbers, dates and categorical text under the user's names; for images, a float column per resized pixel.
     features: pd.DataFrame
     #: True for an anomaly or fraud.
     labels: np.ndarray | None = None
     #: Each feature's position among the columns of the user's file, from 0.
     feature_ids: tuple[int, ...] = ()
-    #: The true rate of positives, which for a sample is the full set's.
+    #: The true rate of positives, where the user has said that the rows are a sample with another rate.
     prevalence: float | None = None
     #: The positive class in words.
     positive: str | None = None
+    #: How raw input becomes these features: a table's schema, or the resizing of images.
+    schema: Schema | None = None
     images: ImageEncoder | None = None
     #: JSON about rows and columns, without any raw row.
     report: dict[str, Any] = field(default_factory=dict)
@@ -34,10 +40,13 @@ class Dataset:
     times: np.ndarray | None = None
     groups: np.ndarray | None = None
     held_out: np.ndarray | None = None
+    #: Each row's position among the source's rows or images; None where all of them are here.
+    source_rows: np.ndarray | None = None
 
     name: str = ""
-    #: The file or address that the rows came from.
+    #: The file or address that the rows came from, and the hash of its bytes.
     source: str = ""
+    source_hash: str = ""
     #: The processed file, and the md5 of its bytes, which is its hash in DVC.
     path: Path = Path()
     digest: str = ""
@@ -47,9 +56,9 @@ class Dataset:
         """The features with a gap in any row, for ``fit_encoder``."""
         return [name for name, column in self.features.items() if column.hasnans]
 
-    def for_raw_rows(self, encoder: Any) -> Any:
-        """Return the encoder that a model needs in order to take rows as the user's file has them."""
-        return encoder
+    def for_raw_rows(self, encoder: AnyEncoder) -> AnyEncoder | TableEncoder:
+        """Make an encoder that was fitted on the typed features read text as the source file writes it."""
+        return encoder.with_schema(self.schema) if self.schema and isinstance(encoder, TableEncoder) else encoder
 
     def describe(self) -> str:
         """Say what the data is, and what was done with it that the user should know."""

@@ -10,13 +10,16 @@ from qsift.data.names import listing, quote, value_key
 from qsift.errors import QsiftError, did_you_mean
 
 _POSITIVE = re.compile(
-    r"1|true|t|yes|y|ja|oui|s[ií]|pos(itive)?|bad|fraud\w*|anomal\w+|abnormal|outliers?|phishing|malicious"
-    r"|attack|spam|suspicious|defect\w*|fault\w*|default(ed)?|chargeback|illicit"
+    r"1|true|t|yes|y|ja|oui|s[ií]|pos(itive)?|bad|fraud(s|ulent|ster)?|anomal(y|ies|ous)|abnormal|outliers?|phishing|malicious"
+    r"|attack|spam|suspicious|defect(s|ive)?|fault[sy]?|default(ed)?|chargeback|illicit"
 )
 _NEGATIVE = re.compile(
     r"0|false|f|no|n|nein|non|neg(ative)?|good|ok|normal|legit\w*|genuine|valid|benign|inliers?|clean|ham|licit"
-    r"|(not?|non)[ _-]?(fraud|anomal|default|defect)\w*"
+    r"|(not?|non)[ _-]?(fraud|anomal|default|defect|fault)\w*|(fraud|anomaly|defect|fault)[ _-]?(less|free)"
 )
+#: One telling word is enough, but not a shorter one than this: "F" may stand for false or for fraud.
+_SHORTEST_TELLING_WORD = 4
+_LISTED_CLASSES = 6
 
 
 def class_codes(labels: pd.Series) -> tuple[np.ndarray, list[str]]:
@@ -43,7 +46,7 @@ def find_classes(wanted: Sequence[str], classes: Sequence[str], setting: str) ->
         key = next((key for key in alike.get(value_key(name), (value_key(name),)) if key in keys), None)
         if key is None:
             hint = did_you_mean(name, classes) or f" The classes are {listing(sorted(classes), 10)}."
-            raise QsiftError(f"{setting}: no row has the class {quote(name)}.{hint}")
+            raise QsiftError(f"{setting}: no row has the class {quote(name)}.{hint}", private=[hint])
         found.append(keys.index(key))
     return found
 
@@ -59,20 +62,23 @@ def evident_positive(classes: Sequence[str], counts: np.ndarray) -> int | None:
     if set(keys) in ({"1", "2"}, {"-1", "1"}):
         higher = int(int(keys[1]) > int(keys[0]))
         return higher if counts[higher] < counts[1 - higher] else None
-    votes = [bool(_POSITIVE.fullmatch(key)) - bool(_NEGATIVE.fullmatch(key)) for key in keys]
-    # One telling word is enough, but not a single letter or digit: "F" may stand for fraud.
-    sure = 0 not in votes or len(keys[1 - votes.index(0)]) > 3
-    return int(votes[1] > votes[0]) if votes[0] != votes[1] and sure else None
+    leanings = [1 if _POSITIVE.fullmatch(key) else -1 if _NEGATIVE.fullmatch(key) else 0 for key in keys]
+    if leanings[0] == leanings[1]:
+        return None
+    telling = [key for key, leaning in zip(keys, leanings, strict=True) if leaning]
+    if len(telling) == 1 and len(telling[0]) < _SHORTEST_TELLING_WORD:
+        return None
+    return int(leanings[1] > leanings[0])
 
 
 def describe_classes(classes: Sequence[str], counts: np.ndarray) -> str:
     """List the commonest classes with their rows, for a message."""
-    shown = [f"{quote(classes[i])} ({counts[i]:,})" for i in np.argsort(-counts, kind="stable")[:6]]
-    return ", ".join(shown) + (f" and {len(classes) - 6:,} more" if len(classes) > 6 else "")
+    shown = [f"{quote(classes[i])} ({counts[i]:,})" for i in np.argsort(-counts, kind="stable")[:_LISTED_CLASSES]]
+    return ", ".join(shown) + (f" and {len(classes) - len(shown):,} more" if len(classes) > len(shown) else "")
 
 
 def binary_labels(
-    codes: np.ndarray, classes: Sequence[str], positive: Sequence[str], column: str
+    codes: np.ndarray, classes: Sequence[str], positive: Sequence[str], negative: Sequence[str], column: str
 ) -> tuple[np.ndarray, str]:
     """Return a table's labels and its positive class in words."""
     counts = np.bincount(codes, minlength=len(classes))
@@ -80,17 +86,26 @@ def binary_labels(
         found = f"only the class {quote(classes[0])}" if classes else "no values"
         raise QsiftError(
             f"dataset.label: {quote(column)} has {found}, and two classes are needed. Name another column, "
-            "or train without dataset.label."
+            "or train without dataset.label.",
+            private=map(quote, classes),
         )
+    if negative:
+        normal = find_classes(negative, classes, "dataset.negative")
+        labels = ~np.isin(codes, normal)
+        if not labels.any():
+            raise QsiftError(f"dataset.negative: {listing(negative)} leaves no positive rows. Name fewer classes.")
+        return labels, f"{column} other than {' or '.join(classes[i] for i in normal)}"
     if positive:
         chosen = find_classes(positive, classes, "dataset.positive")
     elif (evident := evident_positive(classes, counts)) is not None:
         chosen = [evident]
     else:
-        runner_up = classes[np.argsort(-counts, kind="stable")[1]]
+        commonest, runner_up = (quote(classes[i]) for i in np.argsort(-counts, kind="stable")[:2])
+        found = describe_classes(classes, counts)
         raise QsiftError(
-            f"dataset.positive: {quote(column)} has the classes {describe_classes(classes, counts)}. "
-            f"Say which marks a positive row, as in dataset.positive={quote(runner_up)}."
+            f"dataset.positive: {quote(column)} has the classes {found}. Say which marks a positive row, as in "
+            f"dataset.positive={runner_up}, or which is normal, as in dataset.negative={commonest}.",
+            private=[found, commonest, runner_up],
         )
     labels = np.isin(codes, chosen)
     if labels.all():

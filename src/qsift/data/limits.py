@@ -1,5 +1,9 @@
 """How much data may be held in memory at once. ``qsift predict`` streams, and has no limit on rows."""
 
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+
 import psutil
 
 from qsift.data.names import quote
@@ -7,18 +11,47 @@ from qsift.errors import QsiftError
 
 MAX_COLUMNS = 10_000
 MAX_CELLS = 1_000_000_000
-#: Reading and encoding each hold two float64 copies for a moment.
-_BYTES_PER_CELL = 16
+#: Reading and encoding each hold two float64 copies for a moment, and a cell that is text has an offset too.
+_BYTES_PER_CELL = 32
+#: Text is held as it was read, trimmed and typed, all at once.
+_COPIES_OF_TEXT = 4
+#: Where a container's limit stands, in either version of Linux's control groups.
+_CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
 
-def check_size(name: str, rows: int, columns: int) -> None:
-    """Refuse a table, known by its header or estimated from its first rows, before it is read."""
+@cache
+def usable_memory() -> int:
+    """Return the machine's memory in bytes, or less where a container or ``ulimit -v`` allows less."""
+    limits = [psutil.virtual_memory().total]
+    for file in _CONTAINER_LIMITS:
+        with suppress(OSError, ValueError):  # There is no such file, or it says "max".
+            limits.append(int(Path(file).read_text()))
+    if hasattr(psutil, "RLIMIT_AS"):
+        process = psutil.Process()
+        address_space = process.rlimit(psutil.RLIMIT_AS)[0]
+        if address_space != psutil.RLIM_INFINITY:
+            limits.append(max(0, address_space - process.memory_info().vms))
+    return min(limits)
+
+
+def _most_cells() -> int:
+    return min(MAX_CELLS, usable_memory() // _BYTES_PER_CELL)
+
+
+def surely_fits(text_bytes: int) -> bool:
+    """Whether this much delimited text is within the limits even if every byte ends a cell."""
+    return text_bytes <= _most_cells()
+
+
+def check_size(name: str, rows: int = 0, columns: int = 0, text_bytes: int = 0) -> None:
+    """Refuse a table by what is known of it so far: from its header, or from the part that has been counted."""
     if columns > MAX_COLUMNS:
         raise QsiftError(f"{quote(name)} has {columns:,} columns, and the limit is {MAX_COLUMNS:,}. Remove some.")
-    most = min(MAX_CELLS, psutil.virtual_memory().total // _BYTES_PER_CELL)
-    if rows * columns > most:
-        why = "the limit is" if most == MAX_CELLS else "this machine's memory holds"
+    remedy = "Train on a sample of its rows; qsift predict can then score them all."
+    if rows * columns > (most := _most_cells()):
+        why = "the limit is" if most == MAX_CELLS else "the memory here holds"
         raise QsiftError(
-            f"{quote(name)} has about {rows:,} rows of {columns:,} values, and {why} {most:,} values. "
-            "Train on a sample of its rows; qsift predict can then score them all."
+            f"{quote(name)} has {rows:,} rows or more, of {columns:,} values, and {why} {most:,} values. {remedy}"
         )
+    if text_bytes > (most := usable_memory() // _COPIES_OF_TEXT):
+        raise QsiftError(f"{quote(name)} unpacks to over {most / 1e6:,.0f} MB, too much for the memory here. {remedy}")

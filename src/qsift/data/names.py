@@ -15,6 +15,11 @@ def fold(text: object) -> str:
     return " ".join(unicodedata.normalize("NFKC", str(text)).replace("\ufeff", "").strip("\0").casefold().split())
 
 
+def fold_name(name: object) -> str:
+    """Fold a column's name. Some readers keep the single quotes around one, and others do not."""
+    return fold(name).strip("'")
+
+
 def value_key(value: object) -> str:
     """Fold a label or category. ``7``, ``7.0`` and ``"007"`` are one value: other readers mix them up."""
     key = fold(value)
@@ -59,11 +64,12 @@ def locate(wanted: Sequence[str], columns: Sequence[str], setting: str, where: s
         return [exact[name] for name in wanted]
     spare: dict[str, list[int]] = {}
     for name in exact.keys() - set(wanted):
-        spare.setdefault(fold(name), []).append(exact[name])
-    matches = [[exact[name]] if name in exact else spare.pop(fold(name), []) for name in wanted]
+        spare.setdefault(fold_name(name), []).append(exact[name])
+    matches = [[exact[name]] if name in exact else spare.pop(fold_name(name), []) for name in wanted]
     absent = [name for name, found in zip(wanted, matches, strict=True) if len(found) != 1]
     if absent:
         hint = did_you_mean(absent[0], [name for name in columns if name not in wanted])
         known = f" It has {listing(columns)}" + (f", up to {quote(columns[-1])}." if len(columns) > 6 else ".")
-        raise QsiftError(f"{setting}: no column {listing(absent)} in {where}.{hint or known}")
+        # What passes for a file's names may be its first row.
+        raise QsiftError(f"{setting}: no column {listing(absent)} in {where}.{hint or known}", private=[hint, known])
     return [found[0] for found in matches]

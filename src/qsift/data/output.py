@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 from pyarrow import compute as pc
@@ -29,6 +30,20 @@ def writing(target: Path) -> Iterator[Path]:
         ) from None
 
 
+def refuse_overwriting(output: Path, inputs: Iterable[Path]) -> None:
+    """Stop if ``output`` is one of the inputs, under any name, or lies in a folder that is one."""
+    places = [output, *output.resolve().parents]
+    for source in inputs:
+        if source.exists() and any(place.exists() and place.samefile(source) for place in places):
+            relation = "lies in the input" if source.is_dir() else "is the input"
+            raise QsiftError(f"output: {output} {relation} {source}, which is never overwritten. Name another place.")
+
+
+def check_ending(path: Path) -> None:
+    if not path.name.lower().endswith(_SUFFIXES):
+        raise QsiftError(f"output: {path} must end in one of {', '.join(_SUFFIXES)}. Rename it.")
+
+
 def _as_text(cells: pa.ChunkedArray | pa.Array) -> pa.ChunkedArray | pa.Array:
     """Put an apostrophe before text that a spreadsheet would run as a formula."""
     if pa.types.is_dictionary(cells.type):
@@ -42,25 +57,31 @@ def _as_text(cells: pa.ChunkedArray | pa.Array) -> pa.ChunkedArray | pa.Array:
     return pc.if_else(risky, pc.utf8_replace_slice(cells, 0, 0, "'"), cells)
 
 
+def _as_table(chunk: pd.DataFrame) -> pa.Table:
+    """Columns of Python objects become text, so that every chunk has the same types whatever its cells."""
+    objects = [name for name, dtype in chunk.dtypes.items() if dtype == np.dtype(object)]
+    chunk = chunk.astype(dict.fromkeys(objects, "str"))
+    return pa.Table.from_pandas(chunk, preserve_index=False).replace_schema_metadata()
+
+
 def write_chunks(path: Path, chunks: Iterable[pd.DataFrame]) -> int:
     """Write the chunks as CSV, TSV or Parquet, by the path's ending, and return the number of rows.
 
     ``path`` appears, or is replaced, only once the last chunk is written.
     """
+    check_ending(path)
     name = path.name.lower()
-    if not name.endswith(_SUFFIXES):
-        raise QsiftError(f"output: {path} must end in one of {', '.join(_SUFFIXES)}. Rename it.")
     rows, writer, schema = 0, None, None
     with writing(path) as scratch, ExitStack() as stack:
         for chunk in chunks:
-            table = pa.Table.from_pandas(chunk, preserve_index=False).replace_schema_metadata()
+            table = _as_table(chunk)
             if not name.endswith(".parquet"):
                 names = _as_text(pa.array(table.column_names)).to_pylist()
                 table = pa.table([_as_text(column) for column in table.columns], names)
             if writer is None:
                 schema = table.schema
                 sink = stack.enter_context(pa.output_stream(scratch, "gzip" if name.endswith(".gz") else None))
-                options = csv.WriteOptions(delimiter="\t" if ".tsv" in name[-7:] else ",")
+                options = csv.WriteOptions(delimiter="\t" if name.endswith((".tsv", ".tsv.gz")) else ",")
                 writer = stack.enter_context(
                     parquet.ParquetWriter(sink, schema)
                     if name.endswith(".parquet")

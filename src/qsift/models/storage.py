@@ -13,7 +13,7 @@ from qsift.models.model import Model
 from qsift.models.origin import Origin
 from qsift.models.parts import ENCODERS, SCORERS
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 #: The folder, inside a job's output folder, that holds its trained model.
 MODEL_FOLDER = "model"
 DESCRIPTION, ARRAYS = "model.json", "arrays.npz"

@@ -13,6 +13,7 @@ from mlflow.models import ModelSignature
 from mlflow.types.schema import AnyType, ColSpec, Schema, TensorSpec
 
 import qsift
+from qsift.data.tables.columns import spoilt_as_numbers
 from qsift.models.model import Model
 from qsift.tracking.runs import Run
 
@@ -58,17 +59,26 @@ def _zip_source(target: Path) -> None:
 
 
 def _signature(model: Model, features: pd.DataFrame) -> ModelSignature:
-    """Describe the input loosely enough that MLflow neither refuses nor rounds what the model can read.
-
-    MLflow refuses an int64 column for a double, and truncates a served 0.5 for an integer type. So only
-    columns that hardly ever hold a whole number are doubles, and images may have any type and size.
-    """
+    """Describe the input loosely enough that MLflow neither refuses nor rounds what the model can read."""
     inputs: list[ColSpec | TensorSpec]
     if model.columns:
-        inputs = [ColSpec("double" if _is_fractional(features[name]) else AnyType(), name) for name in model.columns]
+        inputs = [ColSpec(_input_type(features[name]), name) for name in model.columns]
     else:
-        inputs = [TensorSpec(np.dtype(object), (-1,))]
-    return ModelSignature(Schema(inputs), Schema([ColSpec("double", "score"), ColSpec("boolean", "is_anomaly")]))
+        inputs = [TensorSpec(np.dtype(object), (-1,))]  # images of any type and size
+    outputs = [ColSpec("double", "score"), ColSpec("boolean", "is_anomaly"), ColSpec("string", "problem", False)]
+    return ModelSignature(Schema(inputs), Schema(list(outputs)))
+
+
+def _input_type(column: pd.Series) -> str | AnyType:
+    """MLflow checks a declared type fastest, but refuses an int64 column for a double, and numbers for a string.
+
+    So only columns that hardly ever hold a whole number are doubles. Only codes that a number cannot stand for
+    are strings, which keeps a server from reading them as numbers.
+    """
+    if _is_fractional(column):
+        return "double"
+    is_text = isinstance(column.dtype, pd.CategoricalDtype)
+    return "string" if is_text and spoilt_as_numbers(column.cat.categories) else AnyType()
 
 
 def _is_fractional(column: pd.Series) -> bool:

@@ -12,7 +12,7 @@ from pandas import DataFrame
 
 
 class QsiftModel(PythonModel):
-    """Returns the columns ``score`` (higher is more anomalous) and ``is_anomaly``."""
+    """Returns the columns ``score`` (higher is more anomalous), ``is_anomaly`` and ``problem``."""
 
     def load_context(self, context: PythonModelContext) -> None:
         # An installed qsift reads every older format. The bundled source must never shadow it.
@@ -26,9 +26,11 @@ class QsiftModel(PythonModel):
     def predict(self, context: PythonModelContext, model_input: DataFrame, params: Any = None) -> DataFrame:
         """Score a table, or an array of images: MLflow does not enforce this type hint."""
         try:
-            return self.model.predict(model_input)
+            result = self.model.predict(model_input)
         except ValueError as error:  # a model server passes on the message of this error type alone
             raise MlflowException.invalid_parameter_value(str(error)) from error
+        # A server writes NaN as it is, which is no JSON. The nullable type's gaps become null.
+        return result.astype({"score": "Float64"}) if result["score"].hasnans else result
 
 
 set_model(QsiftModel())

@@ -15,7 +15,7 @@ import numpy as np
 from qsift.data.images.encode import as_grey
 from qsift.data.images.image_set import BLOCK_BYTES, ImageSet, held_out
 from qsift.data.names import listing, quote
-from qsift.data.tables.formats import reading
+from qsift.data.tables.source import reading
 from qsift.errors import QsiftError
 
 _CLASSES = re.compile(r"label|class|target|(?<![a-z])y|^arr_1$", re.IGNORECASE)

@@ -79,10 +79,10 @@ def build_images(config: ImagesConfig, path: Path) -> Dataset:
         features=pd.DataFrame(pixels, columns=encoder.names, copy=False),
         labels=labels,
         feature_ids=tuple(range(pixels.shape[1])),
-        prevalence=None if labels is None else float(labels.mean()),
         positive=positive,
         images=encoder,
         report=report | {"images": encoder.to_state(), "all_classes": config.anomalous == ("rest",)},
         notes=tuple(notes),
+        source_rows=None if chosen.all() else np.flatnonzero(chosen),
         held_out=None if source.held_out is None else source.held_out[chosen],
     )

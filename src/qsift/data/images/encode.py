@@ -87,7 +87,9 @@ class ImageEncoder:
             array = np.asarray(images)
             array = as_grey(array if array.dtype.kind in "fiub" else array.astype(float))
         except (TypeError, ValueError) as error:
-            raise QsiftError(f"images: pixels must be numbers ({error}). Pass the pixels alone.") from None
+            raise QsiftError(
+                f"images: pixels must be numbers ({error}). Pass the pixels alone.", private=[str(error)]
+            ) from None
         if array.ndim == 2:
             for shape in (self.source_shape, self.shape):
                 if shape[0] * shape[1] == array.shape[1]:

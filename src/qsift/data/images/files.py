@@ -10,14 +10,22 @@ from qsift.data.images.arrays import open_arrays
 from qsift.data.images.folders import PICTURES, open_folder, picture_stacks
 from qsift.data.images.image_set import ImageSet
 from qsift.data.names import quote
-from qsift.data.tables.formats import reading
+from qsift.data.tables.source import reading
 from qsift.errors import QsiftError
 
 _ARRAYS = (".npy", ".npz")
 
 
 def holds_images(path: Path) -> bool:
+    """Whether this can be images. A folder or an array can also be a table."""
     return path.is_dir() or path.suffix.lower() in _ARRAYS + PICTURES
+
+
+def holds_pictures(path: Path) -> bool:
+    """Whether this can only be images."""
+    if path.is_dir():
+        return not any(path.rglob("*.parquet")) and any(file.suffix.lower() in PICTURES for file in path.rglob("*"))
+    return path.suffix.lower() in PICTURES
 
 
 def open_images(path: Path, label: str | None = None, labelled: bool = True) -> ImageSet:

@@ -10,7 +10,7 @@ import numpy as np
 
 from qsift.data.images.encode import as_grey
 from qsift.data.images.image_set import BLOCK_BYTES, ImageSet, held_out
-from qsift.data.tables.formats import reading
+from qsift.data.tables.source import reading
 from qsift.errors import QsiftError
 
 PICTURES = (".png", ".jpg", ".jpeg", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".pgm", ".ppm")

@@ -29,14 +29,17 @@ def input_paths(config: DatasetConfig, source: Path) -> list[Path]:
     return [source, Path(str(config.label)).expanduser()] if separate else [source]
 
 
-def _key(config: DatasetConfig, source: Path) -> str:
-    """Hash everything that the processed bytes depend on."""
+def _source_hashes(config: DatasetConfig, source: Path) -> list[str]:
     if config.kind == "table" and source.stat().st_size > _LARGE_BYTES:
         from qsift.data.tables.read import open_within_limits
 
         open_within_limits(source, config.read, "dataset.read.")
+    return [source_hash(path) for path in input_paths(config, source)]
+
+
+def _key(config: DatasetConfig, sources: list[str]) -> str:
+    """Hash everything that the processed bytes depend on."""
     settings = config.model_dump(mode="json", exclude={**_ELSEWHERE, "split": _SPLIT_ONLY})
-    sources = [source_hash(path) for path in input_paths(config, source)]
     return hashlib.sha256(json.dumps([FORMAT, settings, sources], sort_keys=True).encode()).hexdigest()
 
 
@@ -58,7 +61,7 @@ def _build(config: DatasetConfig, source: Path) -> Dataset:
         "features": dataset.features.shape[1],
         "positive": dataset.positive,
         "positive_rows": None if dataset.labels is None else int(dataset.labels.sum()),
-        "prevalence": dataset.prevalence,
+        "prevalence": None if dataset.labels is None else dataset.prevalence or float(dataset.labels.mean()),
         "notes": list(dataset.notes),
     }
     return replace(dataset, report=summary | dataset.report)
@@ -115,7 +118,8 @@ def load_dataset(config: DatasetConfig) -> Dataset:
     try:
         source = find_source(config)
         stamps = _stamps(config, source)
-        key = _key(config, source)
+        hashes = _source_hashes(config, source)
+        key = _key(config, hashes)
         dataset = _from_dvc(config.name, key) or _from_cache(config, source, key, stamps)
     except OSError as error:
         place = error.filename or "the cache"
@@ -124,4 +128,4 @@ def load_dataset(config: DatasetConfig) -> Dataset:
             "the free space; QSIFT_CACHE moves the cache."
         ) from None
     remote = config.download.url if config.download and not (config.path or config.sample) else None
-    return replace(dataset, name=config.name, source=remote or str(source.absolute()))
+    return replace(dataset, name=config.name, source=remote or str(source.absolute()), source_hash=hashes[0])

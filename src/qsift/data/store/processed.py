@@ -9,30 +9,32 @@ import pyarrow as pa
 
 from qsift.data.dataset import Dataset
 from qsift.data.images.encode import ImageEncoder
+from qsift.data.tables.schema import Schema
 from qsift.files import atomic_path
 
 #: Raise this whenever a source and settings would give another file. DVC's stages depend on it.
-FORMAT = 1
+FORMAT = 2
 
-_PER_ROW = ("labels", "times", "groups", "held_out")
+_PER_ROW = ("labels", "times", "groups", "held_out", "source_rows")
 
 
 def _as_array(column: pd.Series) -> pa.Array:
     if isinstance(column.dtype, np.dtype):
         return pa.array(column.to_numpy())
-    cells = pa.array(column, pa.large_string())
-    return cells.combine_chunks() if isinstance(cells, pa.ChunkedArray) else cells
+    codes = column.cat.codes.to_numpy()
+    words = pa.array(column.cat.categories.tolist(), pa.large_string())
+    return pa.DictionaryArray.from_arrays(pa.array(codes, mask=codes < 0), words)
 
 
 def write_processed(dataset: Dataset, key: str, target: Path) -> None:
-    """Write the features by position, then the other arrays by name, and the rest as JSON in the schema."""
+    """Write the features by position, then the other arrays by name, and the rest as JSON in the metadata."""
     arrays = {str(i): _as_array(column) for i, (_, column) in enumerate(dataset.features.items())}
     arrays |= {name: pa.array(array) for name in _PER_ROW if (array := getattr(dataset, name)) is not None}
     about = {
         "format": FORMAT,
         "key": key,
         "names": list(dataset.features.columns),
-        "attrs": dataset.features.attrs,
+        "schema": dataset.schema and dataset.schema.to_state(),
         "images": dataset.images and dataset.images.to_state(),
     } | {name: getattr(dataset, name) for name in ("feature_ids", "prevalence", "positive", "report", "notes")}
     table = pa.table(arrays, metadata={"qsift": json.dumps(about)})
@@ -60,12 +62,12 @@ def read_processed(content: pa.Buffer) -> Dataset:
     about = json.loads(table.schema.metadata[b"qsift"])
     features = table.select(range(len(about["names"]))).to_pandas(split_blocks=True)
     features.columns = pd.Index(about["names"])
-    features.attrs = about["attrs"]
     return Dataset(
         features=features,
         feature_ids=tuple(about["feature_ids"]),
         prevalence=about["prevalence"],
         positive=about["positive"],
+        schema=about["schema"] and Schema.from_state(about["schema"]),
         images=about["images"] and ImageEncoder.from_state(about["images"]),
         report=about["report"],
         notes=tuple(about["notes"]),

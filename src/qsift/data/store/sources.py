@@ -60,6 +60,15 @@ def source_hash(source: Path) -> str:
     return hashlib.sha256(ascii(entries).encode()).hexdigest()
 
 
+def _why_it_failed(error: OSError | ValueError) -> str:
+    if not isinstance(error, OSError):
+        return "its SHA-256 is not the expected one"
+    response = getattr(error, "response", None)
+    if response is not None:
+        return f"HTTP status {response.status_code}"
+    return error.strerror or "the connection failed"
+
+
 def download(remote: Download) -> Path:
     """Return the file from the cache, fetching it first unless it is there and whole."""
     folder = cache_dir("downloads") / remote.sha256[:16]
@@ -76,16 +85,8 @@ def download(remote: Download) -> Path:
         try:
             pooch.retrieve(remote.url, f"sha256:{remote.sha256}", target.name, folder, downloader=fetch)
         except (OSError, ValueError) as error:
-            status = getattr(getattr(error, "response", None), "status_code", None)
-            reason = (
-                f"HTTP status {status}"
-                if status
-                else (error.strerror or "the connection failed")
-                if isinstance(error, OSError)
-                else "its SHA-256 is not the expected one"
-            )
             raise QsiftError(
-                f"cannot download {remote.url} ({reason}). Try again, or set dataset.path to your copy."
+                f"cannot download {remote.url} ({_why_it_failed(error)}). Try again, or set dataset.path to your copy."
             ) from None
     return target
 
@@ -97,6 +98,6 @@ def find_source(config: DatasetConfig) -> Path:
     if not path.exists():
         hint = did_you_mean(path.name, [near.name for near in path.parent.glob("*")]) or " Check the path."
         raise QsiftError(f"dataset.path: there is no file {path.absolute()}.{hint}")
-    if not (path.is_file() or (path.is_dir() and config.kind == "images")):
-        raise QsiftError(f"dataset.path: {path} is not a file. Name one; for a folder of pictures, use dataset=images.")
+    if not (path.is_file() or path.is_dir()):
+        raise QsiftError(f"dataset.path: {path} is neither a file nor a folder. Save the data as a file.")
     return path

@@ -13,7 +13,9 @@ from qsift.data.names import listing, locate, quote
 from qsift.data.tables import values
 from qsift.data.tables.categories import category_digests
 from qsift.data.tables.columns import kind_of
-from qsift.data.tables.read import load_table
+from qsift.data.tables.dates import as_days
+from qsift.data.tables.inference import with_categories
+from qsift.data.tables.read import load_table, open_within_limits
 from qsift.data.tables.screening import giveaways, identifier_reason
 from qsift.errors import QsiftError
 
@@ -23,16 +25,18 @@ _LABEL_NAMES = {"class", "label", "target", "fraud", "is_fraud", "isfraud", "ano
 
 def _times(column: pd.Series) -> np.ndarray:
     if kind_of(column) == "text":
+        example = quote(column.dropna().iloc[0] if column.count() else "")
         raise QsiftError(
-            f"dataset.split.time_column: {quote(column.name)} holds text such as "
-            f"{quote(column.dropna().iloc[0])}, not dates or numbers. Write them as 2024-01-31."
+            f"dataset.split.time_column: {quote(column.name)} holds text such as {example}, not dates or numbers. "
+            "Write them as 2024-01-31.",
+            private=[example],
         )
     if column.hasnans:
         raise QsiftError(
             f"dataset.split.time_column: {quote(column.name)} has no time in row "
             f"{column.index[column.isna()][0] + 1:,}. Fill it in or remove the row."
         )
-    return values.as_days(column) if kind_of(column) == "date" else column.to_numpy(float)
+    return as_days(column) if kind_of(column) == "date" else column.to_numpy(float)
 
 
 def _groups(column: pd.Series) -> np.ndarray:
@@ -49,7 +53,7 @@ def _lacks_variety(column: pd.Series) -> str | None:
 
 def _describe(position: int, column: pd.Series, unused: str | None) -> dict[str, Any]:
     kind, missing = kind_of(column), len(column) - int(column.count())
-    if unused and kind == "text" and values.plain_numbers(column.iloc[:1000]) is not None:
+    if unused and kind == "text" and values.plain_numbers(column.iloc[:1000].astype("str")) is not None:
         kind = "number"  # a label, or a dropped column, which was never parsed
     entry = {"id": position, "name": column.name, "type": kind, "missing": missing, "used": not unused}
     if unused:
@@ -64,51 +68,53 @@ def _describe(position: int, column: pd.Series, unused: str | None) -> dict[str,
     return entry | {"treatment": "; ".join(steps)}
 
 
+def _labels(config: TableConfig, column: pd.Series, notes: list[str]) -> tuple[np.ndarray, np.ndarray, str]:
+    """Return which rows have a label, their labels, and the positive class in words."""
+    codes, classes = class_codes(column)
+    labelled = codes >= 0
+    labels, positive = binary_labels(codes[labelled], classes, config.positive, config.negative, str(column.name))
+    if not labelled.all():
+        notes.append(f"Rows without a label dropped: {np.count_nonzero(~labelled):,}.")
+    if len(classes) > 2 and not config.negative:
+        notes.append(f"The label has {len(classes):,} classes; all but {quote(positive)} count as normal.")
+    if labels.mean() > 0.5 and not config.negative:
+        notes.append(f"Most rows are positive ({labels.mean():.0%}); set dataset.positive if that is wrong.")
+    return labelled, labels, positive
+
+
 def build_table(config: TableConfig, path: Path) -> Dataset:
     split = config.split
-    roles = {
-        "dataset.label": config.label,
-        "dataset.split.time_column": split.time_column,
-        "dataset.split.group_column": split.group_column,
-    }
-    named = [(key, name) for key, name in roles.items() if name]
-    dropped = [("dataset.drop", name) for name in config.drop]
+    file = open_within_limits(path, config.read, "dataset.read.")
+    header = file.names
+
+    def exact(name: str, setting: str) -> str:
+        return header[locate([name], header, f"dataset.{setting}", quote(path.name))[0]]
+
+    unused = {exact(name, "drop"): "in dataset.drop" for name in config.drop}
+    keep = {exact(name, "keep") for name in config.keep}
+    label = exact(config.label, "label") if config.label else None if file.label in unused else file.label
+    time_column = split.time_column and exact(split.time_column, "split.time_column")
+    group_column = split.group_column and exact(split.group_column, "split.group_column")
+    if not label and (config.positive or config.negative):
+        setting = "positive" if config.positive else "negative"
+        raise QsiftError(f"dataset.{setting} is set but dataset.label is not. Name the label's column.")
     # Dropped columns stay text, so that no doubt about their values can stop the job.
-    as_text = [(key, name) for key, name in named if "time" not in key]
-    as_text += [(key, name) for key, name in dropped if name.casefold() != str(split.time_column).casefold()]
-    needed = named + dropped + [("dataset.keep", name) for name in config.keep]
-    table = load_table(path, config.read, "dataset.read.", as_text, needed)
-    frame, notes, header = table.frame, table.notes, list(table.frame.columns)
+    as_text = [name for name in (label, group_column, *unused) if name and name != time_column]
+    table = load_table(file, config.read, "dataset.read.", as_text)
+    frame, notes = table.frame, table.notes
 
-    def exact(name: str) -> str:
-        return header[locate([name], header, "dataset", "the table")[0]]
-
-    unused = dict.fromkeys(map(exact, config.drop), "in dataset.drop")
     labels = positive = times = groups = None
-    if config.label:
-        codes, classes = class_codes(frame[exact(config.label)])
-        labelled = codes >= 0
-        labels, positive = binary_labels(codes[labelled], classes, config.positive, exact(config.label))
-        unused[exact(config.label)] = "label"
-        if not labelled.all():
-            frame = frame[labelled]
-            notes.append(f"Rows without a label dropped: {np.count_nonzero(~labelled):,}.")
-        if len(classes) > 2:
-            notes.append(f"The label has {len(classes):,} classes; all but {quote(positive)} count as normal.")
-        if labels.mean() > 0.5:
-            notes.append(f"Most rows are positive ({labels.mean():.0%}); set dataset.positive if that is wrong.")
-    elif config.positive:
-        raise QsiftError("dataset.positive is set but dataset.label is not. Name the label's column.")
-    if split.time_column:
-        times = _times(frame[exact(split.time_column)])
-    if split.group_column:
-        groups = _groups(frame[exact(split.group_column)])
-    keep = set(map(exact, config.keep))
-    unused |= {
-        exact(name): "used for the split"
-        for key, name in named
-        if "split" in key and exact(name) not in keep | {*unused}
-    }
+    if label:
+        labelled, labels, positive = _labels(config, frame[label], notes)
+        frame = frame if labelled.all() else frame[labelled]
+        unused[label] = "label"
+    if time_column:
+        times = _times(frame[time_column])
+    if group_column:
+        groups = _groups(frame[group_column])
+    for name in (time_column, group_column):
+        if name and name not in keep:
+            unused.setdefault(name, "used for the split")
 
     screened = {
         name: _lacks_variety(column) or (None if name in keep else identifier_reason(name, column))
@@ -124,7 +130,7 @@ def build_table(config: TableConfig, path: Path) -> Dataset:
     if not used:
         raise QsiftError(f"dataset: no column of {quote(path.name)} is left to learn from. {' '.join(notes)}".strip())
     notes += [note for name, note in table.column_notes.items() if name in used or name in screened]
-    features = frame[used].reset_index(drop=True)
+    features = with_categories(frame[used].reset_index(drop=True))
 
     suspects = giveaways(features, labels) if labels is not None else {}
     notes += [
@@ -134,16 +140,17 @@ def build_table(config: TableConfig, path: Path) -> Dataset:
     ]
     if labels is None and (likely := [name for name in used if name.casefold() in _LABEL_NAMES]):
         notes.append(f"{quote(likely[0])} is used as a feature; if it is the label, set dataset.label.")
-    prevalence = None if labels is None else config.prevalence or float(labels.mean())
     columns = [_describe(i, frame[name], unused.get(name)) for i, name in enumerate(header)]
     return Dataset(
         features=features,
+        schema=table.schema.select(used),
         labels=labels,
         feature_ids=tuple(entry["id"] for entry in columns if entry["used"]),
-        prevalence=prevalence,
+        prevalence=None if labels is None else config.prevalence,
         positive=positive,
         report={"columns": columns, "giveaways": suspects},
         notes=tuple(notes),
         times=times,
         groups=groups,
+        source_rows=None if len(frame) == len(table.frame) else frame.index.to_numpy(),
     )

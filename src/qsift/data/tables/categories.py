@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from qsift.data.names import digest, value_key
-from qsift.data.tables.values import missing_keys
+from qsift.data.tables.values import MISSING
 
 #: A category in fewer rows than this may point to one person. It is not stored, and counts as unseen.
 MIN_ROWS = 5
@@ -14,13 +14,12 @@ _FOLDS = 5
 GAP = digest("")
 
 
-def category_digests(column: pd.Series, missing: tuple[str, ...] = ()) -> np.ndarray:
+def category_digests(column: pd.Series) -> np.ndarray:
     """Return each row's category as a 64-bit digest. Every spelling of a missing value gives ``GAP``."""
-    text = column if column.dtype == "str" else column.astype("str")
-    codes, words = (np.arange(len(text)), text) if len(text) < 16 else pd.factorize(text)
-    keys = [value_key(word) for word in words.tolist()]  # NaN gives "nan"
-    gaps = missing_keys(missing)
-    return np.array([GAP if key in gaps else digest(key) for key in [*keys, ""]], dtype=np.int64)[codes]
+    codes, words = pd.factorize(column.astype("str") if column.dtype == object else column)
+    keys = [value_key(word) for word in words.astype("str").tolist()]
+    digests = [GAP if key in MISSING else digest(key) for key in keys]
+    return np.array([*digests, GAP], dtype=np.int64)[codes]
 
 
 def draw_folds(labels: np.ndarray, seed: int) -> np.ndarray:

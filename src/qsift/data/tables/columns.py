@@ -1,23 +1,21 @@
-"""Decide whether each column of a table holds numbers, dates or text."""
+"""One column of a schema: its type, how it is written, and the strict reading of its cells."""
 
 from collections.abc import Collection
-from dataclasses import replace
+from dataclasses import dataclass
+from enum import IntEnum
 from typing import Literal
 
 import numpy as np
 import pandas as pd
 
-from qsift.data.names import digest, quote, unique_names, value_key
-from qsift.data.tables import values
-from qsift.data.tables.values import Conventions
-from qsift.errors import QsiftError
+from qsift.data.names import digest, value_key
+from qsift.data.tables import dates, values
+from qsift.data.tables.categories import GAP
 
 Kind = Literal["number", "text", "date"]
 
-#: Rows that are read both ways to learn a table's conventions.
-_SAMPLE = 2_000
-#: A column with more distinct numbers than this, and fewer distinct words, is no set of categories.
-_MOST_CODES = 20
+#: How many zeros a code such as ``1.10`` may have lost by being read as a number.
+_LOST_ZEROS = range(4)
 
 
 def kind_of(column: pd.Series) -> Kind:
@@ -25,159 +23,141 @@ def kind_of(column: pd.Series) -> Kind:
     return "number" if column.dtype.kind in "fiub" else "date" if column.dtype.kind == "M" else "text"
 
 
-def _sample(column: pd.Series) -> pd.Series:
-    return column.iloc[:: max(1, len(column) // _SAMPLE)]
+class Fault(IntEnum):
+    """What is amiss with a cell. Each reading returns one for each row, and 0 where all is well."""
+
+    #: The number was read all the same, because it can only have the other decimal mark.
+    OTHER_MARK = 1
+    NO_NUMBER = 2
+    UNCLEAR_MARK = 3
+    NO_DATE = 4
+    UNCLEAR_ORDER = 5
+    OTHER_ORDER = 6
+    NO_CATEGORY = 7
+    UNCLEAR_CODE = 8
 
 
-def _decimal_marks(text: pd.Series) -> set[str]:
-    """Return the marks that read most of the values, or most distinct ones, as numbers: none, one or both."""
-    rows = text.value_counts()
-    read = {mark: ~np.isnan(values.parse_numbers(pd.Series(rows.index), mark)) for mark in ".,"}
-    best = max(found.sum() for found in read.values())
-    return {
-        mark
-        for mark, found in read.items()
-        if found.sum() == best and (2 * best > len(rows) or 2 * rows[found].sum() > rows.sum())
-    }
+@dataclass(frozen=True)
+class Column:
+    name: str
+    kind: Kind
+    #: Whether a missing value is accepted.
+    may_be_missing: bool = False
+    decimal: str = "."
+    #: Whether the other mark parts thousands. If it never did in training, a cell such as ``1,234`` is unclear.
+    has_thousands: bool = False
+    #: The order of ``01/02/2024``; None if training did not show it.
+    day_first: bool | None = None
+    #: The order of ``01.02.2024``, which only the user's word can turn round.
+    dotted_day_first: bool = True
+    #: The user's own spellings of a missing value.
+    missing: tuple[str, ...] = ()
+    #: Digests of the words that stood among the training numbers or dates, and count as missing.
+    strays: tuple[int, ...] = ()
+
+    def read_numbers(self, raw: pd.Series) -> tuple[np.ndarray, np.ndarray]:
+        """Return the numbers, with NaN for a missing or faulty cell, and the faults."""
+        cells, faults = values.cells_by_type(raw), np.zeros(len(raw), np.int8)
+        numbers = np.full(len(raw), np.nan) if cells.text is None else self._parse_numbers(cells.text, faults)
+        if cells.numbers is not None:
+            numbers = np.fmax(numbers, cells.numbers)
+        if cells.moments is not None:
+            faults[~np.isnat(cells.moments)] = Fault.NO_NUMBER
+        return values.without_sentinels(numbers, self.missing), faults
+
+    def _parse_numbers(self, text: pd.Series, faults: np.ndarray) -> np.ndarray:
+        plain = values.plain_numbers(text, self.decimal)
+        if plain is not None and np.count_nonzero(np.isfinite(plain)) == text.count():
+            return plain
+        text, other_mark = values.as_text(text, self.missing), values.OTHER_MARK[self.decimal]
+        numbers = values.parse_numbers(text, self.decimal).copy()
+        if not self.has_thousands:
+            marked = np.flatnonzero(text.str.contains(other_mark, regex=False))
+            faults[marked[self.reads_two_ways(text.iloc[marked])]] = Fault.UNCLEAR_MARK
+        unread = self._without_strays(text, np.isnan(numbers))
+        if unread.size:
+            numbers[unread] = values.parse_numbers(text.iloc[unread], other_mark)
+            faults[unread] = np.where(np.isnan(numbers[unread]), Fault.NO_NUMBER, Fault.OTHER_MARK)
+        return numbers
+
+    def reads_two_ways(self, raw: pd.Series) -> np.ndarray:
+        """Mark the cells of text that are one number with a decimal point, and another with a decimal comma."""
+        text = values.cells_by_type(raw).text
+        if text is None or text.empty:
+            return np.zeros(len(raw), bool)
+        text = values.as_text(text, self.missing)
+        with_point, with_comma = (values.parse_numbers(text, mark) for mark in ".,")
+        return np.fmin(with_point, with_comma) < np.fmax(with_point, with_comma)
+
+    def read_dates(self, raw: pd.Series) -> tuple[np.ndarray, np.ndarray]:
+        """Return the moments, with NaT for a missing or faulty cell, and the faults."""
+        cells, faults = values.cells_by_type(raw), np.zeros(len(raw), np.int8)
+        moments = np.full(len(raw), dates.NO_MOMENT) if cells.text is None else self._parse_dates(cells.text, faults)
+        if cells.moments is not None:
+            moments = np.fmax(moments, cells.moments)
+        if cells.numbers is not None:
+            numbers = values.without_sentinels(cells.numbers, self.missing)
+            moments = np.fmax(moments, dates.from_serials(numbers))
+            faults[np.isnat(moments) & ~np.isnan(numbers)] = Fault.NO_DATE
+        return moments, faults
+
+    def _parse_dates(self, text: pd.Series, faults: np.ndarray) -> np.ndarray:
+        if not self.missing and (plain := dates.plain_dates(text)) is not None:
+            return plain
+        text = values.as_text(text, self.missing)
+        found = dates.Dates(text)
+        moments = found.read(self.day_first, self.dotted_day_first)
+        unread = self._without_strays(text, np.isnat(moments))
+        if unread.size:
+            moments[unread] = dates.from_serials(values.parse_numbers(text.iloc[unread].str.replace(",", "."), "."))
+            unread = unread[np.isnat(moments[unread])]
+            wrong_order = Fault.UNCLEAR_ORDER if self.day_first is None else Fault.OTHER_ORDER
+            faults[unread] = np.where(found.readable[unread], wrong_order, Fault.NO_DATE)
+        return moments
+
+    def _without_strays(self, text: pd.Series, unread: np.ndarray) -> np.ndarray:
+        """Return the positions of the unread cells that are neither missing nor known to stand for that."""
+        rows = np.flatnonzero(unread & text.notna().to_numpy())
+        if not (self.strays and rows.size):
+            return rows
+        codes, words = pd.factorize(text.iloc[rows])
+        return rows[~np.isin([digest(value_key(word)) for word in words], self.strays)[codes]]
+
+    def read_categories(self, raw: pd.Series, known: Collection[int]) -> tuple[np.ndarray, np.ndarray]:
+        """Return each row's category as a digest, and the faults.
+
+        Another reader may have made the float 1.1 of the code ``1.10``, or treated single quotes otherwise.
+        Such a cell is the one ``known`` category that it can stand for.
+        """
+        if raw.dtype == object:  # As pairs, so that the float 1.1 and the text "1.1" stay apart.
+            codes, cells = pd.factorize(raw.map(lambda cell: (str(cell), isinstance(cell, float))))
+            words = cells.tolist()
+        else:
+            codes, cells = pd.factorize(raw)
+            words = [(word, raw.dtype.kind == "f") for word in cells.astype("str").tolist()]
+        gaps = values.missing_keys(self.missing)
+        found = [_category(value_key(word), was_float, known, gaps) for word, was_float in words]
+        digests, faults = zip(*found, (GAP, Fault.NO_CATEGORY), strict=True)
+        return np.array(digests, np.int64)[codes], np.array(faults, np.int8)[codes]
 
 
-def find_conventions(
-    frame: pd.DataFrame, given: Conventions, delimiter: str | None, setting: str | None = None
-) -> Conventions:
-    """Fill in the decimal mark and the order of dates, where the columns that show them agree.
-
-    Failing that, a file with commas between its values has decimal points. One with semicolons often has
-    points between thousands, so there ``1.234`` needs the user's word, if there is a ``setting`` to ask for.
-    """
-    marks: set[str] = set()
-    orders: set[bool] = set()
-    unclear = None
-    for name, column in frame.items():
-        if kind_of(column) != "text" or isinstance(column.dtype, pd.CategoricalDtype):
-            continue
-        sample = _sample(column).astype("str")
-        if values.plain_numbers(sample, whole=True) is not None or values.plain_dates(sample) is not None:
-            continue
-        text = values.as_text(sample, given.missing)
-        if values.looks_like_date(text).any():
-            orders |= fit if len(fit := values.day_orders(column.astype("str").str.strip())) == 1 else set()
-        elif "." not in marks or text.str.contains(",", regex=False).any():
-            readings = _decimal_marks(text)
-            if len(readings) == 1:
-                marks |= readings
-            elif readings and (pointed := text.str.fullmatch(r"-?\d+\.\d{3}")).any():
-                unclear = name, text[pointed].iloc[0]
-    decimal = given.decimal or (next(iter(marks)) if len(marks) == 1 else "." if delimiter == "," else None)
-    if setting is not None and unclear and delimiter == ";" and decimal is None:
-        raise _unclear_number(*unclear, setting)
-    day_first = orders.pop() if given.day_first is None and len(orders) == 1 else given.day_first
-    return replace(given, decimal=decimal, day_first=day_first)
-
-
-def _unclear_number(name: object, value: str, setting: str) -> QsiftError:
-    return QsiftError(
-        f"column {quote(name)}: the mark in {quote(value)} may start the decimals or part the thousands. "
-        f"Set {setting}decimal=point or {setting}decimal=comma."
-    )
-
-
-def read_numbers(text: pd.Series, decimal: str | None, setting: str) -> np.ndarray:
-    """Read numbers with the table's decimal mark, or with the other one where that reads more of them."""
-    first = values.parse_numbers(text, decimal or ".")
-    unread = np.isnan(first).sum()
-    if unread == text.isna().sum() and (decimal or not text.str.contains(",", regex=False).any()):
-        return first
-    second = values.parse_numbers(text, "." if decimal == "," else ",")
-    if np.isnan(second).sum() < unread:
-        return second
-    differ = np.abs(first - second, where=first != second, out=np.zeros(len(text))) > 0
-    if decimal is None and np.isnan(second).sum() == unread and differ.any():
-        raise _unclear_number(text.name, text[differ].iloc[0], setting)
-    return first
-
-
-def read_dates(text: pd.Series, day_first: bool | None, setting: str) -> pd.Series:
-    """Read dates in the order that the column shows, else in the table's."""
-    if (plain := values.plain_dates(text)) is not None:
-        return plain
-    orders = values.day_orders(text)
-    if len(orders) == 1 or day_first is not None:
-        return values.parse_dates(text, orders.pop() if len(orders) == 1 else bool(day_first))
-    unclear = text.str.match(r"\d{1,2}[/.-] ?\d{1,2}[/.-]")
-    if unclear.any():
-        raise QsiftError(
-            f"column {quote(text.name)}: {quote(text[unclear].iloc[0])} may start with the day or the month. "
-            f"Set {setting}day_first=true or {setting}day_first=false."
-        )
-    return values.parse_dates(text, False)
-
-
-def _plain(text: pd.Series, decimal: str | None) -> np.ndarray | None:
-    whole = values.plain_numbers(text, whole=True)
-    return values.plain_numbers(text, decimal) if whole is None else whole
-
-
-def _type_column(column: pd.Series, conventions: Conventions, setting: str) -> tuple[pd.Series, str | None, list[str]]:
-    """Return the typed column, a note for the user, and the words that were read as missing."""
-    if column.dtype.kind == "M":
-        return values.as_moments(column), None, []
-    if column.dtype.kind == "m":
-        return column.dt.total_seconds(), None, []
-    if column.dtype.kind in "fiub":
-        plain = column.to_numpy(float, na_value=np.nan) if column.hasnans else column.to_numpy()
-        return _numbers(plain, column, conventions), None, []
-    text = values.as_written(column, conventions.decimal)
-    if (numbers := _plain(text, conventions.decimal)) is None:
-        text = values.as_text(text, conventions.missing)
-        numbers = _plain(text, conventions.decimal)
-    if numbers is not None:
-        return _numbers(numbers, column, conventions), None, []
-    if (dates := values.plain_dates(text)) is not None:
-        return dates, None, []
-    sample, name = _sample(text.dropna()), quote(column.name)
-    if max(values.looks_like_date(cells).mean() for cells in (sample, sample.drop_duplicates())) > 0.5:
-        typed = read_dates(text, conventions.day_first, setting)
-    elif _decimal_marks(sample):
-        typed = pd.Series(read_numbers(text, conventions.decimal, setting), index=column.index)
+def _category(key: str, was_float: bool, known: Collection[int], gaps: set[str]) -> tuple[int, int]:
+    if key in gaps:
+        return GAP, Fault.NO_CATEGORY
+    own = digest(key)
+    if was_float and "." in key:
+        spellings = [key + "0" * zeros for zeros in _LOST_ZEROS]
+    elif own in known:
+        return own, 0
     else:
-        units = values.looks_like_measure(sample).mean() > 0.5 and sample.nunique() > _MOST_CODES
-        note = f"{name} has letters after its numbers: read as text." if units else None
-        return text, note, []
-    unread = typed.isna() & text.notna()
-    words = list(text[unread].unique())
-    if kind_of(typed) == "number":
-        typed = _numbers(typed.to_numpy(), column, conventions)
-    if not words:
-        return typed, None, []
-    what = f"{name} holds {kind_of(typed)}s, but other text in {unread.sum():,} of its rows"
-    if unread.sum() > max(1, 0.05 * text.count()) and (typed.nunique() <= _MOST_CODES or len(words) > _MOST_CODES):
-        return values.as_text(column, conventions.missing), f"{what}: read as categories.", []
-    return typed, f"{what} (first in row {unread.argmax() + 1:,}): read as missing.", words
+        spellings = [value_key(key[1:-1]) if key[0] == key[-1] == "'" else f"'{key}'"]
+    matches = [found for found in map(digest, spellings) if found in known] or [own]
+    return matches[0], Fault.UNCLEAR_CODE if len(matches) > 1 else 0
 
 
-def _numbers(numbers: np.ndarray, like: pd.Series, conventions: Conventions) -> pd.Series:
-    return pd.Series(values.without_sentinels(numbers, conventions.missing), index=like.index, copy=False)
-
-
-def type_columns(
-    frame: pd.DataFrame, given: Conventions, text: Collection[str], setting: str, delimiter: str | None = None
-) -> tuple[pd.DataFrame, dict[str, str]]:
-    """Return the typed table, with its conventions attached, and notes by column.
-
-    ``text`` names columns that stay text, as categoricals do. Messages put ``setting`` before an option.
-    """
-    frame = frame.set_axis(unique_names(frame.columns), axis=1)
-    frame.attrs = {}
-    conventions = find_conventions(frame.drop(columns=list(text)), given, delimiter, setting)
-    typed, notes, strays = {}, {}, set(given.strays)
-    for name, column in frame.items():
-        if name in text or isinstance(column.dtype, pd.CategoricalDtype):
-            typed[name] = values.as_text(column, given.missing)
-            continue
-        typed[name], note, words = _type_column(column, conventions, setting)
-        strays |= {digest(value_key(word)) for word in words[:1000]}
-        if note:
-            notes[name] = note
-    table = pd.DataFrame(typed, index=frame.index, copy=False)
-    table.attrs["qsift_text"] = [name for name, column in typed.items() if kind_of(column) == "text"]
-    return replace(conventions, strays=tuple(sorted(strays))).attach(table), notes
+def spoilt_as_numbers(categories: pd.Index) -> bool:
+    """Whether ``read_categories`` could mistake some of these codes, such as 1.1 and 1.10, if they came as floats."""
+    numbers = pd.to_numeric(categories, errors="coerce").to_numpy(float)
+    codes = {value_key(word): number for word, number in zip(categories, numbers, strict=True) if np.isfinite(number)}
+    known = set(map(digest, codes))
+    return any(_category(value_key(number), True, known, set()) != (digest(key), 0) for key, number in codes.items())

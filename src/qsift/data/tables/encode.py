@@ -1,31 +1,35 @@
-"""Turn a user's columns into one finite number each, the same way in training and in a saved model."""
+"""Turn typed columns into one finite number each, the same way in training and in a saved model."""
 
-import warnings
+import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from qsift.data.names import digest, locate, quote, unique_names, value_key
-from qsift.data.tables import values
-from qsift.data.tables.categories import GAP, category_digests, draw_folds, fit_categories, look_up
-from qsift.data.tables.columns import Kind, kind_of, read_dates, read_numbers, type_columns
-from qsift.data.tables.values import Conventions
+from qsift.data.tables.categories import draw_folds, fit_categories, look_up
+from qsift.data.tables.columns import Kind
+from qsift.data.tables.dates import as_days
+from qsift.data.tables.inference import typed_frame
+from qsift.data.tables.problems import Problems, first_problem
+from qsift.data.tables.schema import Schema
 from qsift.errors import QsiftError
+
+_LARGEST_FLOAT = float(np.finfo(float).max)
+#: Rows from which a typical value is taken for the example.
+_EXAMPLE_ROWS = 256
+#: The example's value is rounded to one part in this many of its column's range.
+_EXAMPLE_STEPS = 256
 
 
 @dataclass(frozen=True, eq=False)
-class _Column:
+class _Fitted:
     """What is learnt about one column. Dates are counted in days since 1970."""
 
-    name: str
-    kind: Kind
-    may_be_missing: bool
     #: What stands for a missing number or date, or for an unseen category.
     fill: float
-    #: What stands for -inf and +inf: one range beyond the fitted values.
+    #: What stands for -inf and +inf: round numbers beyond the training values.
     low: float = 0.0
     high: float = 0.0
     digests: np.ndarray = field(default_factory=lambda: np.empty(0, np.int64))
@@ -35,147 +39,106 @@ class _Column:
         return np.nan_to_num(numbers, nan=self.fill, neginf=self.low, posinf=self.high)
 
 
+_STORED = {"number": ("fill", "low", "high"), "date": ("fill", "low", "high"), "text": ("fill", "digests", "numbers")}
+
+
 class TableEncoder:
     """Fitted preprocessing of a table; see ``fit_encoder``. It stores no row and no user's text but names."""
 
-    def __init__(self, columns: Iterable[_Column], conventions: Conventions) -> None:
-        self._columns = tuple(columns)
-        self._conventions = conventions
-        self.names: tuple[str, ...] = tuple(column.name for column in self._columns)
-        self.kinds: tuple[Kind, ...] = tuple(column.kind for column in self._columns)
+    def __init__(self, schema: Schema, fitted: Iterable[_Fitted]) -> None:
+        self.schema = schema
+        self._fitted = tuple(fitted)
+        self.names: tuple[str, ...] = schema.names
+        self.kinds: tuple[Kind, ...] = schema.kinds
         #: The columns in which a missing value is imputed rather than refused.
-        self.may_be_missing = tuple(column.name for column in self._columns if column.may_be_missing)
+        self.may_be_missing = tuple(column.name for column in schema.columns if column.may_be_missing)
+        self._known = {i: set(self._fitted[i].digests.tolist()) for i, kind in enumerate(self.kinds) if kind == "text"}
 
-    def transform(self, frame: pd.DataFrame | np.ndarray) -> np.ndarray:
-        """Encode raw or typed columns, found by name; an array must hold just ``names``, in order.
-
-        Messages count rows from 1, by the frame's index where that is a range, as in a file's chunks.
-        """
-        if not isinstance(frame, pd.DataFrame):
-            frame = self._name_columns(np.asarray(frame))
-        header = frame.columns.tolist()
-        if tuple(header) == self.names:
-            positions = list(range(len(header)))
-        else:
-            positions = locate(self.names, unique_names(header), "input", "the rows to score")
-        numeric = [dtype.kind in "fiub" for dtype in frame.dtypes.tolist()]
-        ready = [i for i, kind in enumerate(self.kinds) if kind == "number" and numeric[positions[i]]]
-        matrix = np.empty((len(frame), len(self.names)), order="F")
-        if ready:
-            wanted = [positions[i] for i in ready]
-            block = frame if wanted == list(range(len(header))) else frame.take(wanted, axis=1)
-            numbers = block.to_numpy(float, na_value=np.nan)
-            matrix[:, ready] = values.without_sentinels(numbers, self._conventions.missing)
-        for i in sorted(set(range(len(self.names))) - set(ready)):
-            matrix[:, i] = self._read(self._columns[i], frame.iloc[:, positions[i]], Conventions.of(frame))
+    def encode(self, rows: pd.DataFrame | np.ndarray) -> tuple[np.ndarray, Problems]:
+        """Return the matrix and the unusable rows, whose faulty cells are filled in so that all of it is finite."""
+        matrix, categories, problems = self.schema.apply(rows, self._known)
+        for i, found in categories.items():
+            fitted = self._fitted[i]
+            matrix[:, i] = look_up(found, fitted.digests, fitted.numbers, fitted.fill)
         for i in np.flatnonzero(~np.isfinite(matrix).all(axis=0)).tolist():
-            _refuse_gaps(self._columns[i], np.isnan(matrix[:, i]), frame.index)
-            matrix[:, i] = self._columns[i].finite(matrix[:, i])
+            matrix[:, i] = self._fitted[i].finite(matrix[:, i])
+        return matrix, problems
+
+    def transform(self, rows: pd.DataFrame | np.ndarray) -> np.ndarray:
+        """Encode raw or typed columns, found by name, and refuse the first unusable row."""
+        matrix, problems = self.encode(rows)
+        if problems:
+            row, problem = first_problem(problems, getattr(rows, "index", None))
+            raise problem.error(row)
         return matrix
-
-    def _name_columns(self, array: np.ndarray) -> pd.DataFrame:
-        if array.ndim != 2 or array.shape[1] != len(self.names):
-            raise QsiftError(
-                f"input: an array of shape {array.shape} is not rows of the model's {len(self.names)} "
-                "columns. Pass a DataFrame with their names."
-            )
-        return pd.DataFrame(array, columns=self.names, copy=False)
-
-    def _read(self, column: _Column, raw: pd.Series, own: Conventions) -> np.ndarray:
-        """Read by the conventions that the rows' own file shows, else by the training file's."""
-        fitted = self._conventions
-        missing, decimal = fitted.missing + own.missing, own.decimal or fitted.decimal
-        if column.kind == "text":
-            found = category_digests(raw, missing)
-            _refuse_gaps(column, found == GAP, raw.index)
-            return look_up(found, column.digests, column.numbers, column.fill)
-        if raw.dtype.kind == ("M" if column.kind == "date" else "m"):
-            return values.as_days(raw) if column.kind == "date" else raw.dt.total_seconds().to_numpy(float)
-        text = values.as_written(raw, decimal)
-        if column.kind == "date" and (dates := values.plain_dates(text)) is not None:
-            return values.as_days(dates)
-        if column.kind == "number" and (plain := values.plain_numbers(text, decimal)) is not None:
-            return values.without_sentinels(plain, missing)
-        text = values.as_text(text, missing)
-        day_first = fitted.day_first if own.day_first is None else own.day_first
-        if column.kind == "number":
-            numbers = read_numbers(text, decimal, "read.")
-        elif day_first is not None and "qsift" in raw.attrs:  # a file's later chunk may not change the order
-            numbers = values.as_days(values.parse_dates(text, day_first))
-        else:
-            numbers = values.as_days(read_dates(text, day_first, "read."))
-        for row in np.flatnonzero(np.isnan(numbers) & text.notna().to_numpy()).tolist():
-            if digest(value_key(text.iloc[row])) not in fitted.strays:
-                raise QsiftError(
-                    f"{_place(column, row, raw.index)}: {quote(text.iloc[row])} is not a {column.kind}. "
-                    "Correct it or remove the row."
-                )
-        return values.without_sentinels(numbers, missing) if column.kind == "number" else numbers
 
     def select(self, names: Sequence[str]) -> "TableEncoder":
         """Return the encoder of just these columns, in this order."""
-        positions = locate(list(names), self.names, "columns", "the fitted table")
-        return TableEncoder([self._columns[i] for i in positions], self._conventions)
+        schema, fitted = self.schema.select(names), dict(zip(self.names, self._fitted, strict=True))
+        return TableEncoder(schema, [fitted[name] for name in schema.names])
+
+    def with_schema(self, schema: Schema) -> "TableEncoder":
+        """Return the encoder that reads text as ``schema`` says. Which columns may have gaps stays as fitted."""
+        return TableEncoder(schema.select(self.names).allowing_gaps(self.may_be_missing), self._fitted)
 
     def example(self) -> pd.DataFrame:
         """Return one made-up row of the right types."""
-        cells = {
-            "number": lambda column: float(f"{column.fill:.2g}"),
-            "date": lambda column: str(np.datetime64(int(column.fill), "D")),
-            "text": lambda column: "example",
-        }
-        return pd.DataFrame({column.name: [cells[column.kind](column)] for column in self._columns})
+        row: dict[str, float | str] = {}
+        for name, kind, fitted in zip(self.names, self.kinds, self._fitted, strict=True):
+            if kind == "number":
+                row[name] = float(f"{fitted.fill:.2g}")
+            else:
+                row[name] = str(np.datetime64(int(fitted.fill), "D")) if kind == "date" else "example"
+        return pd.DataFrame([row])
 
     def to_state(self) -> dict[str, Any]:
         columns = [
-            {f.name: getattr(column, f.name) for f in fields(column) if f.name not in _UNUSED[column.kind]}
-            for column in self._columns
+            {key: getattr(fitted, key) for key in _STORED[kind]}
+            for kind, fitted in zip(self.kinds, self._fitted, strict=True)
         ]
-        return {"columns": columns, "conventions": self._conventions.to_state()}
+        return {"schema": self.schema.to_state(), "columns": columns}
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> "TableEncoder":
-        return cls([_Column(**column) for column in state["columns"]], Conventions.from_state(state["conventions"]))
+        if "schema" in state:
+            schema = Schema.from_state(state["schema"])
+        else:
+            schema = Schema.from_format_1(state["columns"], state["conventions"])
+        columns = zip(schema.kinds, state["columns"], strict=True)
+        return cls(schema, [_Fitted(**{key: column[key] for key in _STORED[kind]}) for kind, column in columns])
 
 
-_UNUSED = {"number": ("digests", "numbers"), "date": ("digests", "numbers"), "text": ("low", "high")}
+def _fit_numbers(numbers: np.ndarray, may_be_missing: bool) -> _Fitted:
+    """Learn the column, and make ``numbers`` finite in place.
 
-
-def _place(column: _Column, row: int, index: pd.Index) -> str:
-    number = (index[row] if isinstance(index, pd.RangeIndex) else row) + 1
-    return f"column {quote(column.name)}, row {number:,}"
-
-
-def _refuse_gaps(column: _Column, gaps: np.ndarray, index: pd.Index) -> None:
-    if not column.may_be_missing and gaps.any():
-        raise QsiftError(
-            f"{_place(column, int(gaps.argmax()), index)}: the value is missing, which it never was in "
-            "training, so the row has no score. Fill it in or remove the row."
-        )
-
-
-def _fit_numbers(name: str, kind: Kind, numbers: np.ndarray, may_be_missing: bool) -> _Column:
-    """Learn the column, and make ``numbers`` finite in place."""
-    low, high = float(numbers.min()), float(numbers.max())
-    whole = np.isfinite([low, high]).all()
-    may_be_missing = may_be_missing or bool(np.isnan(low))
-    known = numbers if whole else numbers[np.isfinite(numbers)]
-    if not whole:
-        low, high = (float(known.min()), float(known.max())) if known.size else (0.0, 0.0)
-    if not may_be_missing:  # then the median serves the example alone
-        known = known[:: max(1, len(known) // 256)]
-    span, most = (high - low) or max(1.0, abs(high)), float(np.finfo(float).max)
-    below, above = max(low - span, -most), min(high + span, most)
+    The extremes belong to single rows, so only bounds on a coarse grid are kept, which many extremes share.
+    """
+    all_finite = np.isfinite(numbers).all()
+    known = numbers if all_finite else numbers[np.isfinite(numbers)]
     if not known.size:
-        fill = 0.0
-    elif may_be_missing and low == high:  # ticks and blanks, which the median would make one
-        fill = below
-    else:
-        fill = 2 * float(np.median(known / 2))  # halved, so that the middle two cannot overflow
-    column = _Column(name, kind, may_be_missing, fill, below, above)
-    if not whole:
-        numbers[:] = column.finite(numbers)
-    return column
+        known = np.zeros(1)
+    low, high = float(known.min()), float(known.max())
+    step = _power_of_two_above((high - low) or max(1.0, abs(high)))
+    below = max((math.floor(low / step) - 1) * step, -_LARGEST_FLOAT)
+    above = min((math.ceil(high / step) + 1) * step, _LARGEST_FLOAT)
+    fitted = _Fitted(below, below, above)  # as it stays for ticks and blanks, which the median would make one
+    if not may_be_missing:  # Then the fill serves the example alone.
+        typical, fine = _median(known[:: max(1, len(known) // _EXAMPLE_ROWS)]), step / _EXAMPLE_STEPS
+        fitted = replace(fitted, fill=typical - math.remainder(typical, fine))
+    elif low < high:
+        fitted = replace(fitted, fill=_median(known))
+    if not all_finite:
+        numbers[:] = fitted.finite(numbers)
+    return fitted
+
+
+def _power_of_two_above(span: float) -> float:
+    """The exponent is held to a range in which the result and its fractions are ordinary floats."""
+    return 2.0 ** math.ceil(np.clip(math.log2(span), -1000, 1023))
+
+
+def _median(numbers: np.ndarray) -> float:
+    return 2 * float(np.median(numbers / 2))  # halved, so that the middle two cannot overflow
 
 
 def fit_encoder(
@@ -194,29 +157,20 @@ def fit_encoder(
     frame = pd.DataFrame(frame) if not isinstance(frame, pd.DataFrame) else frame
     if frame.empty:
         raise QsiftError(f"a table of shape {frame.shape} has nothing to learn from. Give it rows and columns.")
-    conventions = Conventions.of(frame)
-    # A table from qsift's reader keeps its types, even where these rows alone would suggest others.
-    plain = [dtype.kind in "fiub" and isinstance(dtype, np.dtype) for dtype in frame.dtypes]
-    names = unique_names(frame.columns)
-    if not all(plain):
-        settled = frame.attrs.get("qsift_text", ())
-        text = [name for name, dtype in zip(names, frame.dtypes, strict=True) if name in settled and dtype == "str"]
-        frame, notes = type_columns(frame, conventions, text, "read_table's ")
-        for note in notes.values():
-            warnings.warn(note, stacklevel=2)
-        conventions = Conventions.of(frame)
+    frame, schema = typed_frame(frame)
     gaps = set(may_be_missing if may_be_missing is not None else ())
     matrix = np.empty(frame.shape, order="F")
-    columns, folds = [], None
-    for i, (name, (_, raw)) in enumerate(zip(names, frame.items(), strict=True)):
-        kind = kind_of(raw)
-        if kind != "text":
-            matrix[:, i] = values.as_days(raw) if kind == "date" else raw.to_numpy()
-            columns.append(_fit_numbers(name, kind, matrix[:, i], name in gaps))
+    fitted, folds = [], None
+    for i, (name, column) in enumerate(frame.items()):
+        if column.hasnans:
+            gaps.add(name)
+        if schema.kinds[i] != "text":
+            matrix[:, i] = as_days(column) if schema.kinds[i] == "date" else column.to_numpy()
+            fitted.append(_fit_numbers(matrix[:, i], name in gaps))
             continue
         if labels is not None and folds is None:
             labels = np.asarray(labels, dtype=bool)
             folds = draw_folds(labels, seed)
-        digests, numbers, unseen, matrix[:, i] = fit_categories(raw, labels, folds)
-        columns.append(_Column(name, kind, name in gaps or raw.hasnans, unseen, digests=digests, numbers=numbers))
-    return TableEncoder(columns, conventions), matrix
+        digests, numbers, unseen, matrix[:, i] = fit_categories(column, labels, folds)
+        fitted.append(_Fitted(unseen, digests=digests, numbers=numbers))
+    return TableEncoder(schema.allowing_gaps(gaps), fitted), matrix

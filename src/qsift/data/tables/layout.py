@@ -1,16 +1,23 @@
-"""Find the header and the first row of data among the top rows of a text file or sheet."""
+"""Find the delimiter, the header and the first row of data from the top of a text file or sheet."""
 
+import csv
+import re
+from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
 from qsift.config.dataset import ReadOptions
-from qsift.data.names import unique_names
-from qsift.data.tables import values
+from qsift.data.names import fold_name, unique_names
+from qsift.data.tables import dates, values
 
 #: Rows that are looked at.
 TOP_ROWS = 100
+#: ``csv.Sniffer`` is slow on more characters than this.
+_SNIFFED = 20_000
+_YEARS = range(1901, 2100)
 
 
 @dataclass(frozen=True)
@@ -21,70 +28,43 @@ class Layout:
     notes: list[str]
 
 
-def _classify(rows: list[list[str]], width: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Return the cells, which of them are filled, and which hold a number or a date."""
-    cells = np.array([[cell.strip() for cell in (row + [""] * width)[:width]] for row in rows], dtype=object)
-    codes, words = pd.factorize(cells.ravel())
-    text = values.as_text(pd.Series(words, dtype="str"))
-    valued = ~np.isnan(values.parse_numbers(text, "."))
-    rest = text[~valued]
-    valued[~valued] = ~np.isnan(values.parse_numbers(rest, ",")) | values.looks_like_date(rest)
-    return cells, text.notna().to_numpy()[codes].reshape(cells.shape), valued[codes].reshape(cells.shape)
+def find_delimiter(lines: list[str]) -> str:
+    marks = [mark for mark in "\t;,|" if 2 * sum(mark in line for line in lines) > len(lines)]
+    if len(marks) > 1:
+        sniffer = csv.Sniffer()
+        sniffer.preferred = marks  # In a tie the commas are decimal.
+        with suppress(csv.Error):
+            return sniffer.sniff("".join(lines)[:_SNIFFED], "".join(marks)).delimiter
+    one_name = bool(lines) and not re.search(r"[\t;,|]", lines[0])
+    if one_name and all(re.fullmatch(r"-?[\d.]+(,\d+)?\s*", line) for line in lines[1:]):
+        return "\t"  # One column, whose commas are decimal.
+    if marks:
+        return marks[0]
+    # A space parts columns only where nothing else does: text is full of them.
+    return " " if all(" " in line.strip() for line in lines) else ","
 
 
-def _counts_up(cells: list[str]) -> bool:
-    """Whether these numbers are names after all: pandas' default ones, or years."""
-    first = int(cells[0]) if len(cells) > 2 and cells[0].isdecimal() else -1
-    return (first == 0 or 1900 < first < 2100) and cells == [str(first + step) for step in range(len(cells))]
+def find_quote(lines: list[str], delimiter: str) -> str:
+    """Single quotes count where there are no double ones, and each that opens a cell also closes it."""
+    text, mark = "".join(lines), re.escape(delimiter)
+    opened = re.findall(rf"(?:^|{mark}) *'(.*?' *(?={mark}|$))?", text, re.MULTILINE)
+    return "'" if opened and all(opened) and '"' not in text else '"'
 
 
-def _find_header(rows: list[list[str]], width: int) -> tuple[int | None, int]:
-    """Return the header's position, if there is one, and the position of the first row of data.
+def find_layout(rows: list[list[str]], options: ReadOptions, expected: Collection[str] = ()) -> Layout:
+    """Lay out the top rows, none of them blank, that follow ``options.skip_rows``.
 
-    Data begins with the first row that has values, not words, where the later rows have them. The header
-    is the row above it with the most names, if they cover half of the columns: titles are sparser. A row of
-    units may follow it.
+    A model's ``expected`` columns point to the header without any guessing, and every row below it is data.
     """
-    cells, filled, valued = _classify(rows, width)
-    late = slice(len(rows) // 2, None)
-    typed = 2 * valued[late].sum(axis=0) > filled[late].sum(axis=0)
-    words = filled & ~valued
-    used = max(1, np.count_nonzero(filled[late].any(axis=0)))
-    full = np.array([len(row) >= width for row in rows])
-    data = full & (2 * filled.sum(axis=1) > used) & ~words[:, typed].any(axis=1)
-    start = int(data.argmax()) if data.any() else len(rows)
-    if typed.any():
-        names = [len(set(cells[row, words[row]])) for row in range(start)]
-        # A row of data with one spoilt number is no header: it has other numbers, and its words come up again.
-        familiar = [((cells[start:] == cells[row]) & words[row]).any() for row in range(start)]
-        spoilt = [familiar[row] and valued[row, typed].mean() > 0.5 for row in range(start)]
-        candidates = [row for row in range(start) if 2 * filled[row].sum() > used and not spoilt[row]]
-        if candidates:
-            header = max(candidates, key=lambda row: names[row])
-            below = header + 1
-            units = below + 1 == start < len(rows) and typed.sum() > 1 and not valued[below].any()
-            units = units and not ((cells[start:] == cells[below]) & filled[below]).any()
-            return header, start if units else below
-        if data.any() and _counts_up(list(cells[start, valued[start]])):
-            return start, start + 1
-        return None, int((full & valued.any(axis=1)).argmax())
-    # With text alone, names show by not coming up again in their columns.
-    start = start if data.any() else 0
-    repeated = (cells[start + 1 :] == cells[start]).any(axis=0) & filled[start]
-    return (None, start) if 2 * repeated.sum() > used else (start, start + 1)
-
-
-def find_layout(rows: list[list[str]], options: ReadOptions) -> Layout:
-    """Lay out the top rows, none of them blank, that follow ``options.skip_rows``."""
     lengths = [len(row) for row in rows[len(rows) // 2 :]]
     width = max(lengths, key=lengths.count)
-    header, start = _find_header(rows, width)
+    header, start = _header_by_names(rows, width, expected) if expected else _header_by_types(rows, width)
     top = start if header is None else header
-    if options.skip_rows is not None:
-        header, top, start = (0 if start else None), 0, start if header == 0 else 1
+    if options.skip_rows is not None and top:  # The user has said where the table starts.
+        header, top, start = 0, 0, 1
     if options.header is not None:
         header = top if options.header else None
-    notes = [f"Skipped {top} row{'s' * (top > 1)} of text above the table."] if top else []
+    notes = [f"Rows of text above the table skipped: {top}."] if top else []
     if header is None:
         if options.header is None:
             notes.append(f"The file has no header, so its columns are named column0 to column{width - 1}.")
@@ -94,9 +74,84 @@ def find_layout(rows: list[list[str]], options: ReadOptions) -> Layout:
     else:
         start = header + 1
     names = rows[header]
-    if len(names) == width - 1:  # a separator ends each row, or R wrote row names
-        spare = not any(row[-1].strip() for row in rows[header + 1 :])
-        names = [*names, ""] if spare else ["", *names]
+    if len(names) == width - 1 and all(len(row) == width for row in rows[start:]):
+        ends_with_separator = not any(row[-1].strip() for row in rows[start:])
+        names = [*names, ""] if ends_with_separator else ["", *names]  # R writes row names without a heading.
     while len(names) > width and not names[-1].strip():
         names = names[:-1]
     return Layout(unique_names(names), start, notes)
+
+
+def _header_by_names(rows: list[list[str]], width: int, expected: Collection[str]) -> tuple[int | None, int]:
+    """Return the position of the row with most of the names, if any has one, and of the first row of data."""
+    wanted = set(map(fold_name, expected))
+    most, header = 0, None
+    for position, row in enumerate(rows):
+        found = len(wanted.intersection(map(fold_name, row)))
+        if found > most:
+            most, header = found, position
+        if found == len(wanted):
+            break
+    if header is not None:
+        return header, header + 1
+    if all(re.fullmatch(r"column\d+", name) for name in expected):
+        return None, next(position for position, row in enumerate(rows) if len(row) >= width)
+    return _header_by_types(rows, width)  # so that the error can list the names that the file does have
+
+
+def _header_by_types(rows: list[list[str]], width: int) -> tuple[int | None, int]:
+    """Return the header's position, if there is one, and the position of the first row of data.
+
+    Data begins with the first row that has values, not words, where the later rows have them. The header
+    is the row above it with the most names, if they cover half of the columns: titles are sparser. A row of
+    units may follow it.
+    """
+    cells, filled, valued = _classify(rows, width)
+    words = filled & ~valued
+    late = slice(len(rows) // 2, None)
+    typed = 2 * valued[late].sum(axis=0) > filled[late].sum(axis=0)
+    used_columns = max(1, np.count_nonzero(filled[late].any(axis=0)))
+    full_width = np.array([len(row) >= width for row in rows])
+    half_filled = 2 * filled.sum(axis=1) > used_columns
+    is_data = full_width & half_filled & ~words[:, typed].any(axis=1)
+
+    if not typed.any():  # With text alone, names show by not coming up again in their columns.
+        start = int(is_data.argmax())
+        repeated = (cells[start + 1 :] == cells[start]).any(axis=0) & filled[start]
+        return (None, start) if 2 * repeated.sum() > used_columns else (start, start + 1)
+
+    start = int(is_data.argmax()) if is_data.any() else len(rows)
+
+    def comes_up_again(row: int, among: np.ndarray) -> bool:
+        return bool(((cells[start:] == cells[row]) & among[row]).any())
+
+    def is_spoilt_data(row: int) -> bool:
+        return comes_up_again(row, words) and valued[row, typed].mean() > 0.5
+
+    candidates = [row for row in range(start) if half_filled[row] and not is_spoilt_data(row)]
+    if candidates:
+        header = max(candidates, key=lambda row: len(set(cells[row, words[row]])))
+        below = header + 1
+        one_row_between = below + 1 == start < len(rows)
+        units = one_row_between and typed.sum() > 1 and not valued[below].any() and not comes_up_again(below, filled)
+        return header, start if units else below
+    if is_data.any() and _counts_up(list(cells[start, valued[start]])):
+        return start, start + 1
+    return None, int((full_width & valued.any(axis=1)).argmax())
+
+
+def _classify(rows: list[list[str]], width: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return the cells, which of them are filled, and which hold a number or a date."""
+    cells = np.array([[cell.strip() for cell in (row + [""] * width)[:width]] for row in rows], dtype=object)
+    codes, words = pd.factorize(cells.ravel())
+    text = values.as_text(pd.Series(words, dtype="str"))
+    valued = ~np.isnan(values.parse_numbers(text, "."))
+    rest = text[~valued]
+    valued[~valued] = ~np.isnan(values.parse_numbers(rest, ",")) | dates.looks_like_date(rest)
+    return cells, text.notna().to_numpy()[codes].reshape(cells.shape), valued[codes].reshape(cells.shape)
+
+
+def _counts_up(cells: list[str]) -> bool:
+    """Whether these numbers are names after all: pandas' default ones, or years."""
+    first = int(cells[0]) if len(cells) > 2 and cells[0].isdecimal() else -1
+    return (first == 0 or first in _YEARS) and cells == [str(first + step) for step in range(len(cells))]

@@ -1,32 +1,36 @@
 """Read a whole table into typed columns."""
 
 import warnings
-from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 from pydantic import ValidationError
 
 from qsift.config.dataset import ReadOptions
-from qsift.data.limits import check_size
 from qsift.data.names import fold, locate, quote, unique_names
-from qsift.data.tables.columns import kind_of, type_columns
-from qsift.data.tables.formats import TableFile, open_table, reading
-from qsift.data.tables.values import Conventions
+from qsift.data.tables.columns import kind_of
+from qsift.data.tables.formats import open_table
+from qsift.data.tables.inference import infer_schema
+from qsift.data.tables.schema import Conventions, Schema
+from qsift.data.tables.source import TableFile, reading
 from qsift.errors import QsiftError
 
 _TOTALS = {"total", "totals", "grand total", "sum", "summe", "gesamt", "totaal", "totale"}
+#: How far a printed total may lie from the sum of the printed values, as a share of it.
+_ROUNDING = 1e-3
+#: A row of totals may also hold averages or counts. Beyond this many more of them than of sums, it is none.
+_MOST_AVERAGES = 4
 
 
 @dataclass(frozen=True)
 class Table:
     frame: pd.DataFrame
+    schema: Schema
     #: What was assumed about the file, and, by name, about its columns.
     notes: list[str]
     column_notes: dict[str, str]
@@ -37,24 +41,27 @@ def given_conventions(options: ReadOptions) -> Conventions:
     return Conventions(decimal, options.day_first, options.missing)
 
 
-def to_frame(table: pa.Table) -> pd.DataFrame:
-    """Convert column by column, freeing ``table`` on the way. Whole numbers with gaps stay exact."""
-    return table.to_pandas(
-        ignore_metadata=True,
-        date_as_object=False,
-        split_blocks=True,
-        self_destruct=True,
-        types_mapper=lambda kind: pd.ArrowDtype(kind) if pa.types.is_integer(kind) else None,
-    )
+def count_columns(path: Path, options: ReadOptions) -> int:
+    """Return how many columns a table has. Of a text or Parquet file, only the top is read."""
+    with reading(path):
+        return len(open_table(path, options, "dataset.read.").names)
 
 
-def _empty_rows(frame: pd.DataFrame) -> np.ndarray:
+def open_within_limits(path: Path, options: ReadOptions, setting: str) -> TableFile:
+    """``setting`` is what messages put before the name of a read option."""
+    with reading(path):
+        file = open_table(path, options, setting)
+        file.check_limits()
+    return file
+
+
+def empty_rows(frame: pd.DataFrame) -> np.ndarray:
     """Return the positions of the rows of bare separators that spreadsheets leave."""
     empty = np.arange(len(frame))
-    for _, column in frame.items():
-        cells = column if len(empty) == len(frame) else column.iloc[empty]
+    for name in sorted(frame.columns, key=lambda name: kind_of(frame[name]) == "text"):  # Text takes longest.
+        cells = frame[name] if len(empty) == len(frame) else frame[name].iloc[empty]
         blank = cells.isna()
-        if kind_of(column) == "text":
+        if kind_of(cells) == "text":
             blank |= cells.astype("str").str.strip().eq("")
         empty = empty[blank.to_numpy(bool)]
         if not empty.size:
@@ -62,72 +69,50 @@ def _empty_rows(frame: pd.DataFrame) -> np.ndarray:
     return empty
 
 
-def _ends_with_totals(frame: pd.DataFrame) -> bool:
-    for _, column in frame.items():
-        last = str(column.iloc[-1])
-        if column.iloc[-1:].count() and last.strip():
-            return fold(last).rstrip(":") in _TOTALS and column.eq(last).sum() == 1
-    return False
+def _ends_with_totals(raw: pd.DataFrame, typed: pd.DataFrame) -> bool:
+    """Whether the last row holds the sums of most of its numbers, and by more than chance."""
+    is_sum = []
+    for _, column in typed.items():
+        last = float(column.iloc[-1]) if kind_of(column) == "number" else 0.0
+        if last and np.isfinite(last):
+            above = column.to_numpy()[:-1]
+            with np.errstate(all="ignore"):
+                adds_up = abs(above.sum(dtype=float, where=~np.isnan(above)) - last) <= _ROUNDING * abs(last)
+            is_sum.append(bool(adds_up and np.count_nonzero(np.nan_to_num(above)) > 1))
+        if len(is_sum) > 2 * sum(is_sum) + _MOST_AVERAGES:
+            return False
+    if not any(is_sum) or 2 * sum(is_sum) < len(is_sum):
+        return False
+    says_so = any(fold(cell).rstrip(":") in _TOTALS for cell in raw.iloc[-1].tolist())
+    return says_so or bool(typed.iloc[-1].hasnans) or sum(is_sum) > 2
 
 
-def data_rows(frame: pd.DataFrame, dropped: Counter[str], last: bool = True) -> pd.DataFrame:
-    """Drop empty rows and, from a file's ``last`` rows, one of totals. Count them in ``dropped``."""
-    if (empty := _empty_rows(frame)).size:
-        frame = frame.drop(index=frame.index[empty]).reset_index(drop=True)
-        dropped["Empty rows dropped"] += len(empty)
-    if last and len(frame) > 1 and _ends_with_totals(frame):
-        frame = frame.iloc[:-1]
-        dropped["Rows of totals dropped"] += 1
-    return frame
-
-
-def file_notes(file: TableFile, dropped: Counter[str], rows: int, path: Path) -> list[str]:
-    """Say what was assumed and dropped in a file that has been read to its end."""
-    if not rows:
-        raise QsiftError(f"{quote(path.name)} has column names but no rows. Export it again.")
-    return [*file.notes, *(f"{what}: {count:,}." for what, count in dropped.items())]
-
-
-def open_within_limits(path: Path, options: ReadOptions, setting: str) -> TableFile:
-    with reading(path):
-        file = open_table(path, options, setting)
-    check_size(path.name, file.rows, len(file.names))
-    return file
-
-
-def load_table(
-    path: Path,
-    options: ReadOptions,
-    setting: str,
-    text: Sequence[tuple[str, str]] = (),
-    needed: Sequence[tuple[str, str]] = (),
-) -> Table:
-    """Read and type a file. ``setting`` is what messages put before the name of a read option.
-
-    ``text`` and ``needed`` are (setting, column) pairs, checked before any row is read. The columns in
-    ``text`` stay text.
-    """
-    given, where = given_conventions(options), quote(path.name)
-    file = open_within_limits(path, options, setting)
-    with reading(path):
-        for key, name in needed:
-            locate([name], file.names, key, where)
-        text = [*text, *((setting + "text", name) for name in options.text)]
-        as_text = [file.names[locate([name], file.names, key, where)[0]] for key, name in text]
-        dropped: Counter[str] = Counter()
-        table, decimal = file.read(as_text, given.decimal)
-        frame = data_rows(to_frame(table), dropped)
-    notes = file_notes(file, dropped, len(frame), path)
-    frame, column_notes = type_columns(frame, replace(given, decimal=decimal), as_text, setting, file.delimiter)
-    return Table(frame, notes, column_notes)
+def load_table(file: TableFile, options: ReadOptions, setting: str, text: Sequence[str] = ()) -> Table:
+    """Read and type an open file. The columns in ``text`` stay text."""
+    given, where = given_conventions(options), quote(file.path.name)
+    text = [*text, *(file.names[i] for i in locate(options.text, file.names, f"{setting}text", where))]
+    with reading(file.path):
+        raw, parsed_with = file.read(text, given.decimal)
+    notes = list(file.notes)
+    if (empty := empty_rows(raw)).size:
+        raw = raw.drop(index=raw.index[empty]).reset_index(drop=True)
+        notes.append(f"Empty rows dropped: {len(empty):,}.")
+    if raw.empty:
+        raise QsiftError(f"{where} has column names but no rows. Export it again.")
+    table = infer_schema(raw, given, text, setting, file.delimiter, parsed_with)
+    if _ends_with_totals(raw, table.frame):
+        table = infer_schema(raw.iloc[:-1], given, text, setting, file.delimiter, parsed_with)
+        notes.append("Dropped the last row, which holds the sums of the others.")
+    return Table(table.frame, table.schema, notes, table.notes)
 
 
 def read_table(source: str | PathLike[str] | pd.DataFrame, **options: Any) -> pd.DataFrame:
-    """Read a CSV, TSV, Parquet or Excel file, or a DataFrame, into columns of numbers, dates and text.
+    """Read a table's file, or a DataFrame, into columns of numbers, dates and text.
 
     The options are those of ``dataset.read``: ``delimiter``, ``decimal``, ``encoding``, ``header``,
-    ``skip_rows``, ``day_first``, ``sheet``, ``missing`` and ``text``. Dropped rows and values read as
-    missing are reported as warnings. A DataFrame keeps its rows and index, and is not changed.
+    ``skip_rows``, ``skip_bad_lines``, ``day_first``, ``sheet``, ``missing`` and ``text``. Text that could be
+    taken for numbers or dates is categorical. Dropped rows and values read as missing are reported as warnings.
+    A DataFrame keeps its rows and index, and is not changed.
     """
     try:
         settings = ReadOptions(**options)
@@ -137,10 +122,12 @@ def read_table(source: str | PathLike[str] | pd.DataFrame, **options: Any) -> pd
     if isinstance(source, pd.DataFrame):
         names = unique_names(source.columns)
         text = [names[position] for position in locate(settings.text, names, "text", "the DataFrame")]
-        frame, column_notes = type_columns(source, given_conventions(settings), text, "")
-        table = Table(frame, [], column_notes)
+        frame, schema, column_notes = infer_schema(
+            source.set_axis(names, axis=1), given_conventions(settings), text, ""
+        )
+        table = Table(frame, schema, [], column_notes)
     else:
-        table = load_table(Path(source).expanduser(), settings, "")
+        table = load_table(open_within_limits(Path(source).expanduser(), settings, ""), settings, "")
     for note in [*table.notes, *table.column_notes.values()]:
         warnings.warn(note, stacklevel=2)
     return table.frame

@@ -127,6 +127,15 @@ def test_a_damaged_file_is_named(suffix, content, save):
         read_table(save(content, f"claims.{suffix}"))
 
 
+def test_arff_with_strings_quotes_comments_and_gaps(save):
+    header = "@RELATION r\n@ATTRIBUTE 'home town' STRING\n@attribute\tgrade{1,2}\n@attribute n real\n\n@DATA\n"
+    table = read_table(save(header + "Zürich,1,?\n% a, b, c\n'L\\'Aquila, AQ', 2, 1.5\n", "a.arff"))
+    assert table.iloc[:, :2].to_dict("list") == {"home town": ["Zürich", "L'Aquila, AQ"], "grade": ["1", "2"]}
+    np.testing.assert_array_equal(table["n"], [np.nan, 1.5])
+    with pytest.raises(QsiftError, match="sparse"):
+        read_table(save(header + "{1 2, 2 1.5}\n", "a.arff"))
+
+
 def test_a_partitioned_folder_gets_its_column_back_and_takes_no_output(tmp_path, configure):
     TABLE.to_parquet(folder := tmp_path / "claims", partition_cols=["y"], index=False)
     np.testing.assert_array_equal(read_table(folder), TABLE.sort_values("y", kind="stable"))

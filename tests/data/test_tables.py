@@ -139,6 +139,13 @@ def test_long_cells(claims, save, monkeypatch):
     pd.testing.assert_frame_equal(read_table(save(claims)), claims)
 
 
+def test_a_cell_over_two_lines_is_whole_wherever_a_block_ends(save, monkeypatch):
+    monkeypatch.setattr(delimited, "_BLOCK_BYTES", 600)
+    for padding in range(0, 20, 2):
+        cells = ["x" * (1 + padding), *["ab"] * 115, "first\nsecond", *["cd"] * 150]
+        assert read_table(save(pd.DataFrame({"note": cells, "n": 1})))["note"].tolist() == cells
+
+
 def test_an_apostrophe_is_no_quote(save):
     cities = ["'s-Hertogenbosch", "L'Aquila", "'t Zand"]
     assert read_table(save(pd.DataFrame({"city": cities, "n": 1})))["city"].tolist() == cities

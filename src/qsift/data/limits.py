@@ -21,16 +21,17 @@ _CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.
 
 @cache
 def usable_memory() -> int:
-    """Return the machine's memory in bytes, or less where a container or ``ulimit -v`` allows less."""
+    """Return the machine's memory in bytes, or less where a container or ``ulimit`` allows less."""
     limits = [psutil.virtual_memory().total]
     for file in _CONTAINER_LIMITS:
         with suppress(OSError, ValueError):  # There is no such file, or it says "max".
             limits.append(int(Path(file).read_text()))
-    if hasattr(psutil, "RLIMIT_AS"):
+    if psutil.LINUX:
         process = psutil.Process()
-        address_space = process.rlimit(psutil.RLIMIT_AS)[0]
-        if address_space != psutil.RLIM_INFINITY:
-            limits.append(max(0, address_space - process.memory_info().vms))
+        used = process.memory_info()
+        for resource, taken in ((psutil.RLIMIT_AS, used.vms), (psutil.RLIMIT_DATA, used.data)):
+            if (allowed := process.rlimit(resource)[0]) != psutil.RLIM_INFINITY:
+                limits.append(max(0, allowed - taken))
     return min(limits)
 
 

@@ -8,7 +8,6 @@ from contextlib import suppress
 from itertools import islice
 from typing import Any
 
-import numpy as np
 import pandas as pd
 import pyarrow as pa
 from pyarrow import compute as pc
@@ -25,7 +24,7 @@ from qsift.errors import QsiftError
 
 #: The longest line or cell, in characters.
 _LONGEST_LINE = 1 << 26
-_BLOCK_BYTES = 1 << 22
+_BLOCK_BYTES = 1 << 20
 #: Blocks are joined up to this size, to spread the cost of each chunk's many calls.
 _CHUNK_BYTES = 1 << 25
 #: Python's parser makes an object of every cell, so its blocks are counted in cells.
@@ -57,11 +56,19 @@ class DelimitedFile(TableFile):
     """A text table. With ``expected`` columns it is to be scored, and then no line below the header is left out."""
 
     delimiter: str
+    _escape: str | None = None
 
     def __init__(self, source: Source, options: ReadOptions, setting: str, expected: Collection[str]) -> None:
         self._source, self._options, self._setting, self._scoring = source, options, setting, bool(expected)
         self._name = quote(source.path.name)
         csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_LINE))
+        names, notes = self._read_top(expected)
+        super().__init__(source.path, names)
+        self.notes += notes
+
+    def _read_top(self, expected: Collection[str]) -> tuple[list[str], list[str]]:
+        """Work out how the rows are to be parsed, and return the columns' names and notes for the user."""
+        options, setting = self._options, self._setting
         skipped = options.skip_rows or 0
         lines = self._top_lines(skipped)
         if lines and lines[0].count("\0") > 2:
@@ -70,19 +77,16 @@ class DelimitedFile(TableFile):
             )
         self.delimiter = options.delimiter or find_delimiter(lines)
         self._quote = find_quote(lines, self.delimiter)
-        reader = self._parser(skipped)
-        top = list(islice(((row, reader.line_num) for row in reader if "".join(row).strip()), TOP_ROWS))
+        top = list(islice(self._filled_rows(skipped), TOP_ROWS))
         if not top:
             raise QsiftError(f"{self._name} is empty. Export it again.")
-        check_size(source.path.name, columns=len(top[-1][0]))
         layout = find_layout([self._trimmed(row) for row, _ in top], options, expected)
-        super().__init__(source.path, layout.names)
-        self.notes += layout.notes
         self._skip = skipped + (top[layout.start - 1][1] if layout.start else 0)
-        self._top = [row for row, _ in top[layout.start :] if len(row) == len(self.names)]
+        self._top = [row for row, _ in top[layout.start :] if len(row) == len(layout.names)]
         # Arrow neither joins runs of spaces nor takes a quote that follows a space.
         padding = " {2}|^ " if self.delimiter == " " else f"{re.escape(self.delimiter)} +{self._quote}"
         self._suits_arrow = not re.search(padding, "".join(lines), re.MULTILINE)
+        return layout.names, layout.notes
 
     def _lines(self, skip: int) -> Iterator[str]:
         return islice(text_lines(self._source, self._options.encoding, self._setting), skip, None)
@@ -92,16 +96,34 @@ class DelimitedFile(TableFile):
         for line in islice(filter(str.strip, self._lines(skip)), TOP_ROWS):
             lines.append(line.rstrip("\r\n") + "\n")
             size += len(line)
-            check_size(self._source.path.name, text_bytes=size)
+            if size > _BLOCK_BYTES and len(lines) > 1:
+                break
         return lines
 
     def _parser(self, skip: int) -> Any:
-        return csv.reader(self._lines(skip), delimiter=self.delimiter, quotechar=self._quote, skipinitialspace=True)
+        return csv.reader(
+            self._lines(skip),
+            delimiter=self.delimiter,
+            quotechar=self._quote,
+            escapechar=self._escape,
+            skipinitialspace=True,
+        )
+
+    def _filled_rows(self, skip: int) -> Iterator[tuple[list[str], int]]:
+        """Yield the rows that are not blank, each with the number of its last line."""
+        reader, size = self._parser(skip), 0
+        for row in reader:
+            size += len(text := "".join(row))
+            check_size(self._source.path.name, columns=len(row), text_bytes=size)
+            if text.strip():
+                yield row, reader.line_num
 
     def _trimmed(self, row: list[str]) -> list[str]:
         return row[:-1] if self.delimiter == " " and not row[-1] else row
 
-    def _arrow_options(self, types: Mapping[str, pa.DataType], decimal: str = ".") -> dict[str, Any]:
+    def _arrow_options(
+        self, types: Mapping[str, pa.DataType], decimal: str = ".", multiline: bool = True
+    ) -> dict[str, Any]:
         spellings = {spell(word) for word in values.MISSING for spell in (str.lower, str.upper, str.title)}
         return {
             "read_options": arrow_csv.ReadOptions(
@@ -111,7 +133,7 @@ class DelimitedFile(TableFile):
                 encoding=self._options.encoding or "utf8",
             ),
             "parse_options": arrow_csv.ParseOptions(
-                delimiter=self.delimiter, quote_char=self._quote, newlines_in_values=True
+                delimiter=self.delimiter, quote_char=self._quote, newlines_in_values=multiline
             ),
             "convert_options": arrow_csv.ConvertOptions(
                 column_types=dict.fromkeys(self.names, _TEXT) | dict(types),
@@ -131,11 +153,13 @@ class DelimitedFile(TableFile):
             floats = {name: pa.float64() for name in top if name not in text and _shows_decimals(top[name], mark)}
             if floats:
                 break
-        if self._suits_arrow:
-            # Whatever Arrow rejects is read again below, where it is either understood or explained.
+        # Cutting blocks at any line end is faster. If that cuts a quoted cell, a quote or a line end shows in the text.
+        # Whatever Arrow rejects is read again at the end, where it is either understood or explained.
+        for multiline in (False, True) if self._suits_arrow else ():
             with suppress(pa.ArrowInvalid, UnicodeError), self._source.open() as stream:
-                table = arrow_csv.read_csv(stream, **self._arrow_options(floats, mark))
-                return to_frame(self._checked(table)), mark if floats else None
+                table = arrow_csv.read_csv(stream, **self._arrow_options(floats, mark, multiline))
+                if multiline or not any(_holds(column, "\r\n" + self._quote) for column in table.columns):
+                    return to_frame(self._checked(table) if multiline else table), mark if floats else None
         return super().read(text, decimal)
 
     def chunks(self) -> Iterator[pd.DataFrame]:
@@ -190,7 +214,7 @@ class DelimitedFile(TableFile):
         """Refuse a value that has swallowed whole rows, as it does after a quote that is never closed."""
         mark, last = re.escape(self.delimiter), len(self.names) - 1
         for position, column in enumerate(table.columns):
-            if column.type != _TEXT or not 0 < last < _MOST_REPEATS or not any(map(_has_line_end, column.chunks)):
+            if not (0 < last < _MOST_REPEATS and _holds(column, "\r\n")):
                 continue
             cell = rf"[^{mark}\r\n]*"
             rest_of_row = f"(?:{cell}{mark}){{{last - position}}}{cell}"
@@ -212,7 +236,7 @@ def _shows_decimals(cells: tuple[str, ...], mark: str) -> bool:
     return any(map(_DECIMAL.fullmatch, filled)) and values.plain_numbers(filled, mark) is not None
 
 
-def _has_line_end(cells: pa.Array) -> bool:
-    """A quick test, which other control characters pass too."""
-    letters = np.frombuffer(cells.buffers()[2] or b"", np.uint8)
-    return bool(letters.size and letters.min() <= ord("\r"))
+def _holds(column: pa.ChunkedArray, letters: str) -> bool:
+    """Whether any cell of text has one of these letters."""
+    pieces = (bytes(cells.buffers()[2] or b"") for cells in column.chunks if column.type == _TEXT)
+    return any(letter in piece for piece in pieces for letter in letters.encode())

@@ -16,6 +16,7 @@ import pyarrow as pa
 from qsift.config.dataset import ReadOptions
 from qsift.data.limits import check_size
 from qsift.data.names import fold, listing, quote, unique_names
+from qsift.data.tables.arff import ArffFile
 from qsift.data.tables.delimited import DelimitedFile, text_lines
 from qsift.data.tables.layout import TOP_ROWS, find_layout
 from qsift.data.tables.problems import Problem
@@ -45,7 +46,7 @@ def open_table(path: Path, options: ReadOptions, setting: str, expected: Collect
     if source.suffix in (".sas7bdat", ".xpt"):
         return Sas(source, options)
     if source.suffix == ".arff":
-        return _open_arff(source, options, setting)
+        return ArffFile(source, options, setting, expected)
     if source.suffix in (".jsonl", ".ndjson") or magic.startswith(b'{"'):
         return JsonLines(source, options, setting, scoring=bool(expected))
     if source.suffix in (".7z", ".tar", ".tgz", ".json", ".pkl", ".feather"):
@@ -204,20 +205,6 @@ def _sheet_cell(cell: Any) -> Any:
     if isinstance(cell, str):
         return cell if cell.strip() else None
     return int(cell) if isinstance(cell, float) and cell.is_integer() and abs(cell) < 2**53 else cell
-
-
-def _open_arff(source: Source, options: ReadOptions, setting: str) -> Loaded:
-    from scipy.io import arff
-
-    source.check_lines(columns=0)
-    text = io.StringIO("".join(text_lines(source, options.encoding, setting)), newline=None)
-    with reading(source.path, NotImplementedError, StopIteration, IndexError):
-        records, about = arff.loadarff(text)
-    frame = pd.DataFrame(records)
-    for name, kind in zip(about.names(), about.types(), strict=True):
-        if kind == "nominal":
-            frame[name] = frame[name].str.decode("ascii").astype("category")
-    return Loaded(source.path, frame)
 
 
 def _open_arrays(source: Source) -> Loaded:

@@ -147,9 +147,10 @@ def _examine(raw: pd.Series, is_code: bool, missing: tuple[str, ...]) -> _Eviden
         return marked.mean() > 0.5 or 2 * rows[marked].sum() > len(sample)
 
     versions = len(words) <= _MOST_CODES and words.str.fullmatch(_LIKE_A_VERSION).any()
+    if dates.plain_dates(words) is not None:
+        return _Evidence("date")
     if mostly(dates.looks_like_date(words)) and not versions:
-        plain = dates.plain_dates(words) is not None
-        return _Evidence("date", day_first=None if plain else dates.Dates(text.str.strip()).shown_order())
+        return _Evidence("date", day_first=dates.Dates(text.str.strip()).shown_order())
     with_point, with_comma = (~np.isnan(values.parse_numbers(words, mark)) for mark in ".,")
     if mostly(with_point) or mostly(with_comma):
         settled = with_point.sum() != with_comma.sum()
@@ -210,10 +211,10 @@ def _read(column: Column, raw: pd.Series, setting: str) -> tuple[Column, pd.Seri
         )
     if column.kind == "number":
         column = replace(column, has_thousands=_parts_thousands(column, raw, faults))
-        if raw.dtype == "str" and not typed.hasnans:
+        if raw.dtype == "str" and not typed.hasnans and np.array_equal(cells, np.round(cells)):
             whole = values.plain_numbers(raw.str.strip(), whole=True)
             typed = typed if whole is None else pd.Series(whole, raw.index, copy=False)
-    unread = np.isin(faults, [Fault.NO_NUMBER, Fault.NO_DATE, Fault.OTHER_ORDER])
+    unread = (faults == Fault.NO_NUMBER) | (faults == Fault.NO_DATE) | (faults == Fault.OTHER_ORDER)
     if not unread.any():
         return column, typed, None
     words = raw[unread].astype("str").unique()

@@ -145,9 +145,9 @@ def _classify(rows: list[list[str]], width: int) -> tuple[np.ndarray, np.ndarray
     cells = np.array([[cell.strip() for cell in (row + [""] * width)[:width]] for row in rows], dtype=object)
     codes, words = pd.factorize(cells.ravel())
     text = values.as_text(pd.Series(words, dtype="str"))
-    valued = ~np.isnan(values.parse_numbers(text, "."))
-    rest = text[~valued]
-    valued[~valued] = ~np.isnan(values.parse_numbers(rest, ",")) | dates.looks_like_date(rest)
+    valued = dates.looks_like_date(text)
+    for mark in ".,":
+        valued[~valued] = ~np.isnan(values.parse_numbers(text[~valued], mark))
     return cells, text.notna().to_numpy()[codes].reshape(cells.shape), valued[codes].reshape(cells.shape)
 
 

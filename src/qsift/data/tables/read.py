@@ -90,7 +90,7 @@ def _ends_with_totals(raw: pd.DataFrame, typed: pd.DataFrame) -> bool:
 def load_table(file: TableFile, options: ReadOptions, setting: str, text: Sequence[str] = ()) -> Table:
     """Read and type an open file. The columns in ``text`` stay text."""
     given, where = given_conventions(options), quote(file.path.name)
-    text = [*text, *(file.names[i] for i in locate(options.text, file.names, f"{setting}text", where))]
+    text = [*text, *file.text, *(file.names[i] for i in locate(options.text, file.names, f"{setting}text", where))]
     with reading(file.path):
         raw, parsed_with = file.read(text, given.decimal)
     notes = list(file.notes)

@@ -6,7 +6,7 @@ import re
 import zipfile
 import zlib
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
 from typing import IO
@@ -122,6 +122,8 @@ class TableFile(ABC):
     delimiter: str | None = None
     #: The column that the format itself marks as the label.
     label: str | None = None
+    #: The columns that the format itself declares to be categories.
+    text: Sequence[str] = ()
 
     def __init__(self, path: Path, names: list[str], rows: int = 0) -> None:
         """``rows`` is given where the file says how many it has."""

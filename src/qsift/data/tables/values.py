@@ -30,6 +30,8 @@ _NUMBERS = {
 _WORDS = {"true": 1.0, "false": 0.0} | {
     sign + word: float(sign + "inf") for sign in ("", "+", "-") for word in ("inf", "infinity", "∞")
 }
+#: A quick test that most text fails: a number has no letters but these.
+_MAY_BE_NUMBER = rf"(?i)^(?:[^a-z]|e|{_CURRENCY}|true|false|inf|infinity)+$"
 
 
 class Cells(NamedTuple):
@@ -67,6 +69,16 @@ def cells_by_type(column: pd.Series) -> Cells:
     )
 
 
+def as_array(text: pd.Series) -> pa.Array:
+    """Return the text in one piece, since Arrow compiles a pattern anew for each piece."""
+    cells = pa.array(text, pa.large_string())
+    return cells.combine_chunks() if isinstance(cells, pa.ChunkedArray) else cells
+
+
+def matches(cells: pa.Array, pattern: str) -> np.ndarray:
+    return pc.match_substring_regex(cells, pattern).fill_null(False).to_numpy(zero_copy_only=False)
+
+
 def missing_keys(missing: tuple[str, ...]) -> set[str]:
     return {*MISSING, *map(value_key, missing), *(word.lower() for word in missing)}
 
@@ -74,10 +86,8 @@ def missing_keys(missing: tuple[str, ...]) -> set[str]:
 def as_text(column: pd.Series, missing: tuple[str, ...] = ()) -> pd.Series:
     """Return trimmed text, with NaN for every spelling of a missing value."""
     text, keys = column.astype("str").str.strip(), missing_keys(missing)
-    short = text.str.len().to_numpy() <= max(map(len, keys))
-    words = text[short].drop_duplicates()
-    spellings = words[words.str.lower().isin(keys)].tolist()
-    return text.mask(text.isin(spellings)) if spellings else text
+    gaps = pc.is_in(pc.utf8_lower(pa.array(text)) if missing else pc.ascii_lower(pa.array(text)), pa.array(keys))
+    return text.mask(gaps.to_numpy(zero_copy_only=False)) if pc.any(gaps).as_py() else text
 
 
 def without_sentinels(numbers: np.ndarray, missing: tuple[str, ...]) -> np.ndarray:
@@ -112,16 +122,22 @@ def parse_numbers(text: pd.Series, decimal: str) -> np.ndarray:
     """
     if (plain := plain_numbers(text, decimal)) is not None:
         return plain
-    simple = text.str.fullmatch(rf"-?[0-9]+(?:[{decimal}][0-9]+)?").to_numpy(bool)
-    numbers = np.empty(len(text))
-    numbers[simple] = plain_numbers(text[simple], decimal)
-    codes, words = pd.factorize(text[~simple])
-    numbers[~simple] = np.append(_spelt_numbers(pd.Series(words), decimal), np.nan)[codes]
+    cells, numbers = as_array(text), np.full(len(text), np.nan)
+    simple = matches(cells, rf"^-?\d+(?:[{decimal}]\d+)?$")
+    numbers[simple] = plain_numbers(cells.filter(simple), decimal)
+    others = np.flatnonzero(~simple)
+    spelt = others[matches(cells.take(others), _MAY_BE_NUMBER)]
+    if spelt.size:
+        codes, words = pd.factorize(cells.take(spelt).to_pandas())
+        numbers[spelt] = _spelt_numbers(pd.Series(words), decimal)[codes]
     return numbers
 
 
 def _spelt_numbers(text: pd.Series, decimal: str) -> np.ndarray:
     """Read thousands separators, currencies, percentages, accountants' signs, and words such as ``true``."""
+    named = np.array([_WORDS.get(word.lower(), np.nan) for word in text.iloc[: len(_WORDS)].tolist()])
+    if len(named) == len(text) and not np.isnan(named).any():  # a column of true and false, without the patterns' cost
+        return named
     if (wide := text.str.contains("[\uff10-\uff19]")).any():  # full-width digits
         text = text.mask(wide, text[wide].str.normalize("NFKC"))
     text = text.str.lower().str.replace("[\u00a0\u202f\u2009\u2019]", " ", regex=True)
@@ -141,4 +157,4 @@ def _spelt_numbers(text: pd.Series, decimal: str) -> np.ndarray:
 
 def looks_like_measure(text: pd.Series) -> np.ndarray:
     """Mark the values that are a number and a unit, such as ``12 kg``."""
-    return text.str.fullmatch(r"[+-]?\d[\d.,]* ?[^\d\s]{1,8}").to_numpy(bool)
+    return matches(as_array(text), r"^[+-]?\d[\d.,]* ?[^\d\s]{1,8}$")

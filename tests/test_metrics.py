@@ -5,7 +5,9 @@ from hypothesis import strategies as st
 from sklearn import metrics
 
 from qsift.curves import Curve
-from qsift.evaluation.metrics import decision_metrics, intervals
+from qsift.evaluation.comparison import Comparison, Method
+from qsift.evaluation.intervals import Bootstrap
+from qsift.evaluation.metrics import decision_metrics
 
 
 def sample(seed, rows, levels):
@@ -39,22 +41,59 @@ def test_each_threshold_gives_its_point_of_the_curve():
     np.testing.assert_allclose(curve.false_positive_rate, flagged[:, ~labels].mean(axis=1))
 
 
-@pytest.mark.parametrize(("rows", "gap", "prevalence"), [(300, 1, None), (4000, 1, 0.002), (4000, 4.5, None)])
-def test_intervals_match_resampling_the_rows(rows, gap, prevalence, monkeypatch):
-    monkeypatch.setattr("qsift.evaluation.metrics.RESAMPLES", 10_000)
+def compared(labels, *scores, groups=None, prevalence=None):
+    methods = {f"Method {number}": Method(each) for number, each in enumerate(scores)}
+    rows = np.arange(len(labels))
+    return Comparison(rows, labels, rows if groups is None else groups, prevalence, methods, 0)
+
+
+@pytest.mark.parametrize(("positives", "gap", "copies"), [(5, 1, 1), (5, 3, 1), (10, 2, 1), (10, 1, 8)])
+def test_intervals_cover_the_truth_with_few_positives_and_with_groups(positives, gap, copies, monkeypatch):
+    monkeypatch.setattr("qsift.evaluation.intervals.RESAMPLES", 200)
     rng = np.random.default_rng(0)
-    labels = rng.random(rows) < 0.3
-    scores = rng.normal(size=rows) + gap * labels
-    areas = []
-    for _ in range(2000):
-        drawn = np.concatenate([rng.choice(np.flatnonzero(kind), kind.sum()) for kind in (labels, ~labels)])
-        curve = Curve.of(labels[drawn], scores[drawn], prevalence)
-        areas.append((curve.roc_auc, curve.average_precision))
-    expected = np.quantile(areas, [0.025, 0.975], axis=0).T
-    found = intervals(Curve.of(labels, scores, prevalence), seed=0)
-    assert (np.abs(found - expected) < 0.08 * np.diff(expected)).all()
+
+    def draw(scale):
+        labels = np.arange(21 * positives * scale) < positives * scale
+        scores = rng.normal(size=len(labels)) + gap * labels
+        return labels, scores, scores + rng.normal(0, 0.7, len(labels))
+
+    labels, *scores = draw(2000)
+    truth = np.array([[curve.roc_auc, curve.average_precision] for curve in (Curve.of(labels, s) for s in scores)])
+    truth, covered = np.r_[truth[0], truth[0] - truth[1]], []
+    for seed in range(100):
+        labels, *scores = (np.repeat(values, copies) for values in draw(1))
+        bootstrap = Bootstrap(labels, np.arange(len(labels)) // copies, seed)
+        first, second = (bootstrap.resample(each, Curve.of(labels, each)) for each in scores)
+        low, high = np.vstack([first.interval, bootstrap.difference(first, second)]).T
+        covered.append((low <= truth) & (truth <= high))
+    assert np.mean(covered, axis=0).min() >= 0.88  # 95% less three standard errors of this simulation
 
 
-def test_a_perfect_ranking_has_no_doubt():
-    labels = np.arange(5000) >= 3000
-    np.testing.assert_allclose(intervals(Curve.of(labels, np.arange(5000.0)), seed=0), 1, atol=1e-12)
+def test_with_many_rows_an_interval_is_as_wide_as_resampling_them_gives():
+    rng = np.random.default_rng(0)
+    labels = rng.random(4000) < 0.3
+    scores = rng.normal(size=4000) + labels
+    drawn = rng.integers(0, 4000, (400, 4000))
+    expected = 2 * 1.96 * np.std([Curve.of(labels[rows], scores[rows]).roc_auc for rows in drawn])
+    own = compared(labels, scores).table.iloc[0]
+    assert own["roc_auc_high"] - own["roc_auc_low"] == pytest.approx(expected, rel=0.2)
+
+
+def test_too_few_positives_or_groups_get_no_interval_and_no_verdict():
+    rows = np.arange(200)
+    for comparison in (compared(rows < 4, -1.0 * rows), compared(rows < 40, -1.0 * rows, groups=rows // 10)):
+        assert comparison.table["roc_auc"].item() == 1 and "roc_auc_low" not in comparison.table
+        assert "too few" in comparison.verdict()
+
+
+def test_the_verdict_tells_a_lead_from_noise_and_from_chance():
+    rng = np.random.default_rng(0)
+    labels = np.arange(3000) < 600
+    strong = rng.normal(size=3000) + 2 * labels
+    weak = strong + rng.normal(0, 0.7, 3000)
+    assert compared(labels, strong, weak).verdict().count("Ahead of") == 2
+    assert compared(labels, weak, np.zeros(3000), strong).verdict().count("Behind") == 2
+    assert compared(labels, strong, strong).verdict().count("Not told apart") == 2
+    assert compared(labels, np.zeros(3000), weak).verdict().startswith("No better than chance")
+    metrics = compared(labels, weak, strong).rival_metrics()
+    assert metrics["baseline_method_1_roc_auc"] == Curve.of(labels, strong).roc_auc

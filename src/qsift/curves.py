@@ -66,11 +66,11 @@ def has_both_classes(labels: Flags) -> bool:
     return bool(labels.any() and not labels.all())
 
 
-def _rate(counts: NDArray[np.int64]) -> Floats:
+def _rate(counts: np.ndarray) -> Floats:
     return counts.cumsum(axis=-1) / counts.sum(axis=-1, keepdims=True)
 
 
-def areas(positives: NDArray[np.int64], negatives: NDArray[np.int64], prevalence: float) -> Floats:
+def areas(positives: np.ndarray, negatives: np.ndarray, prevalence: float) -> Floats:
     """Return ROC AUC, with ties counted half, and average precision, over the last axis."""
     recall, false_positive_rate = _rate(positives), _rate(negatives)
     gain = np.diff(recall, prepend=0)

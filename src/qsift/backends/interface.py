@@ -13,8 +13,8 @@ from qsift.models.model import Model
 from qsift.rules import MAX_QUBITS
 
 if TYPE_CHECKING:
+    from qsift.evaluation.comparison import Comparison
     from qsift.evaluation.outcome import Outcome
-    from qsift.evaluation.report import Comparison
     from qsift.selection.estimator import QuantumFeatureSelector
     from qsift.selection.evaluators import EvaluatorFactory
     from qsift.selection.events import Plan
@@ -42,7 +42,7 @@ class EncodedRows:
 
 @dataclass(frozen=True)
 class FileScores:
-    """``predict`` takes a chunk of a file and the position of its first row. ``summary`` says how it scores."""
+    """``predict`` takes a chunk's encoded rows and the position of its first row. ``summary`` says how it scores."""
 
     predict: Callable[[Any, int], pd.DataFrame]
     summary: dict[str, str] = field(default_factory=dict)
@@ -57,7 +57,10 @@ class Backend(ABC):
 
     @abstractmethod
     def score_file(self, model: Model, chunks: Iterable[Any], seed: int) -> FileScores:
-        """Get ready to score a file. ``chunks`` is a first reading of it, for a backend that must see it whole."""
+        """Get ready to score a file.
+
+        ``chunks`` is a first reading of it, as ``Model.encode`` gives them, for a backend that must see it whole.
+        """
 
     def search_limits(self, features: int, forced: int, test_rows: int) -> SearchLimits:
         """Return the limits of a search for up to ``features`` features, or raise if it is sure not to fit."""

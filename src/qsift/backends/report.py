@@ -14,9 +14,10 @@ from qsift.backends.readings import Readings
 from qsift.backends.threshold import boundary_inputs, device_threshold
 from qsift.circuits.programs import DeviceProgram
 from qsift.curves import Curve, Flags, has_both_classes
+from qsift.evaluation.comparison import Comparison
 from qsift.evaluation.device_plots import device_figure
 from qsift.evaluation.metrics import decision_metrics
-from qsift.evaluation.report import Comparison, report_test
+from qsift.evaluation.report import report_test
 from qsift.streams import Stream
 
 if TYPE_CHECKING:
@@ -64,16 +65,13 @@ def report_device(
     others = {name: replace(method, scores=method.scores[chosen]) for name, method in methods.items()}
     methods_here = {
         f"{own}, {final}": replace(methods[own], scores=scores[final].to_numpy()),
-        f"{own}, exact": others.pop(own),
+        f"{own}, exact": replace(others.pop(own), classical=False),
     }
     known = None if comparison.labels is None else labels
-    report_test(judged, Comparison(rows[chosen], known, prevalence, methods_here | others, seed), folder)
+    sample = Comparison(rows[chosen], known, comparison.groups[chosen], prevalence, methods_here | others, seed)
+    report_test(judged, sample, folder)
     outcome.curve = judged.curve
-    # Each class was sampled at its own rate, which the share of flagged rows has to undo.
-    flagged = scores[final].to_numpy() > thresholds[final]
-    rate = sum(np.mean(every == kind) * flagged[labels == kind].mean() for kind in np.unique(labels))
     outcome.metrics |= judged.metrics | {
-        "test_flagged_rate": float(rate),
         "threshold": model.threshold,
         "device_threshold": thresholds[final],
         "device_test_rows": count,
@@ -95,12 +93,12 @@ def report_device(
     outcome.summary["Scores"] = (
         table.rename(columns=_HEADINGS).rename_axis(None).to_string(float_format="{:.4f}".format)
     )
-    sample = f"all {count:,} test rows"
+    source = f"all {count:,} test rows"
     if count < len(rows):
-        sample = f"{count:,} of {len(rows):,} test rows, drawn at random"
-        sample += " in each class" if labels.any() else ""
+        source = f"{count:,} of {len(rows):,} test rows, drawn at random"
+        source += " in each class" if labels.any() else ""
     outcome.summary["Source"] = (
-        f"test_* and the lines below use the {final} scores of {sample}.\nTheir threshold is set on the device from "
+        f"test_* and the lines below use the {final} scores of {source}.\nTheir threshold is set on the device from "
         f"{len(normal):,} other normal rows. val_* and the logged model are exact."
     )
     if count < len(rows) and has_both_classes(labels) and (~labels).sum() * prevalence < 1:

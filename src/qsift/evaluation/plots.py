@@ -63,7 +63,8 @@ def comparison_figure(table: pd.DataFrame) -> Figure:
     for axes, (key, name) in zip(
         panels, {"average_precision": "Average precision", "roc_auc": "ROC AUC"}.items(), strict=True
     ):
-        axes.hlines(rows, table[f"{key}_low"], table[f"{key}_high"], colors=colours)
+        if f"{key}_low" in table:
+            axes.hlines(rows, table[f"{key}_low"], table[f"{key}_high"], colors=colours)
         axes.scatter(table[key], rows, c=colours, zorder=3)
         axes.set_xlabel(name)
         axes.locator_params(axis="x", nbins=5)

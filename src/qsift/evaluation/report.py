@@ -1,36 +1,17 @@
 """The metrics, plots and summary lines of scored test rows."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from qsift.curves import Curve, Flags, Floats, has_both_classes
+from qsift.curves import Curve, has_both_classes
 from qsift.data.output import write_chunks
 from qsift.evaluation import plots
-from qsift.evaluation.metrics import decision_metrics, intervals
+from qsift.evaluation.comparison import AREAS, Comparison, Method  # noqa: F401
+from qsift.evaluation.metrics import decision_metrics
 from qsift.evaluation.outcome import Outcome
-
-
-@dataclass(frozen=True)
-class Method:
-    """One method's scores of the test rows, and the features it used (none means all)."""
-
-    scores: Floats
-    features: Sequence[str] = ()
-
-
-@dataclass(frozen=True)
-class Comparison:
-    """The test rows' positions and labels, and each method's scores of them. The first method is the job's own."""
-
-    rows: np.ndarray
-    labels: Flags | None
-    prevalence: float | None
-    methods: Mapping[str, Method]
-    seed: int
 
 
 def report_test(outcome: Outcome, comparison: Comparison, folder: Path) -> None:
@@ -47,21 +28,17 @@ def report_test(outcome: Outcome, comparison: Comparison, folder: Path) -> None:
         )
         return
 
-    curves = {name: Curve.of(labels, method.scores, comparison.prevalence) for name, method in methods.items()}
-    areas = {name: _areas(curve, comparison.seed) for name, curve in curves.items()}
+    curves, table = comparison.curves, comparison.table
     outcome.curve, prevalence = curves[own], curves[own].prevalence
-    test = areas[own] | decision_metrics(labels, flagged, prevalence)
-    outcome.metrics |= {f"test_{key}": value for key, value in test.items()}
+    areas = table.loc[own].filter(regex=f"^({'|'.join(AREAS)})(_low|_high)?$")
+    test = areas.to_dict() | decision_metrics(labels, flagged, prevalence)
+    outcome.metrics |= {f"test_{key}": value for key, value in test.items()} | comparison.rival_metrics()
+    # The classes count at the same prevalence as in the precision beside it.
+    outcome.metrics["test_flagged_rate"] = prevalence * test["recall"] + (1 - prevalence) * test["false_positive_rate"]
 
-    table = pd.DataFrame(
-        {"method": name, **areas[name], "features": ", ".join(method.features) or "all"}
-        for name, method in methods.items()
-    )
-    _write_comparison(curves, table, folder)
-    outcome.summary["Test"] = (
-        "ROC AUC {roc_auc:.4f} ({roc_auc_low:.4f} to {roc_auc_high:.4f}), average precision "
-        "{average_precision:.3f} ({average_precision_low:.3f} to {average_precision_high:.3f})".format(**test)
-    )
+    _write_comparison(curves, table.reset_index(), folder)
+    auc, average_precision = _with_interval(test, "roc_auc", 4), _with_interval(test, "average_precision", 3)
+    outcome.summary["Test"] = f"ROC AUC {auc}, average precision {average_precision}"
     outcome.summary["Threshold"] = (
         "recall {recall:.3f}, false-positive rate {false_positive_rate:.4f}, precision {precision:.3f}".format(**test)
         + f" at {prevalence:.2%} prevalence"
@@ -69,16 +46,17 @@ def report_test(outcome: Outcome, comparison: Comparison, folder: Path) -> None:
     if others:
         width = max(map(len, others))
         outcome.summary["Baselines"] = "\n".join(
-            f"{name:{width}}  AUC {areas[name]['roc_auc']:.4f}  AP {areas[name]['average_precision']:.3f}"
+            f"{name:{width}}  AUC {curves[name].roc_auc:.4f}  AP {curves[name].average_precision:.3f}"
             for name in others
         )
+    outcome.summary["Verdict"] = comparison.verdict()
 
 
-def _areas(curve: Curve, seed: int) -> dict[str, float]:
-    areas: dict[str, float] = {}
-    for key, (low, high) in zip(("roc_auc", "average_precision"), intervals(curve, seed), strict=True):
-        areas |= {key: getattr(curve, key), f"{key}_low": float(low), f"{key}_high": float(high)}
-    return areas
+def _with_interval(figures: Mapping[str, float], key: str, digits: int) -> str:
+    text = f"{figures[key]:.{digits}f}"
+    if f"{key}_low" in figures:
+        text += f" ({figures[f'{key}_low']:.{digits}f} to {figures[f'{key}_high']:.{digits}f})"
+    return text
 
 
 def _write_comparison(curves: Mapping[str, Curve], table: pd.DataFrame, folder: Path) -> None:

@@ -9,8 +9,8 @@ from qsift.backends.interface import Backend, EncodedRows
 from qsift.curves import Curve, Floats, has_both_classes
 from qsift.data.dataset import Dataset
 from qsift.data.split import Split
+from qsift.evaluation.comparison import Comparison, Method
 from qsift.evaluation.outcome import Outcome
-from qsift.evaluation.report import Comparison, Method
 
 
 @dataclass(frozen=True)
@@ -27,6 +27,7 @@ class Evidence:
 def judge(outcome: Outcome, evidence: Evidence, backend: Backend, seed: int, folder: Path) -> None:
     """Add the validation and test metrics to ``outcome``, and write their artifacts."""
     dataset, split = evidence.dataset, evidence.split
+    outcome.summary = {"Split": split.describe()} | outcome.summary
     if dataset.labels is not None and has_both_classes(labels := dataset.labels[split.validation]):
         curve = Curve.of(labels, evidence.validation_scores, dataset.prevalence)
         outcome.metrics |= {"val_roc_auc": curve.roc_auc, "val_average_precision": curve.average_precision}
@@ -34,6 +35,8 @@ def judge(outcome: Outcome, evidence: Evidence, backend: Backend, seed: int, fol
         identity = f"{dataset.digest} {curve.prevalence}".encode() + split.validation.tobytes() + labels.tobytes()
         outcome.tags["validation_digest"] = hashlib.sha256(identity).hexdigest()[:32]
     test_labels = None if dataset.labels is None else dataset.labels[split.test]
-    comparison = Comparison(split.test, test_labels, dataset.prevalence, evidence.methods, seed)
+    comparison = Comparison(
+        split.test, test_labels, split.groups[split.test], dataset.prevalence, evidence.methods, seed
+    )
     backend.report_test(outcome, comparison, evidence.encoded, folder)
     outcome.cleanups.append(backend.forget)

@@ -5,18 +5,19 @@ import sys
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from sklearn.metrics import roc_auc_score
 
 from qsift.data.tables.encode import TableEncoder, fit_encoder
 from qsift.errors import QsiftError
 
 
-def test_numbers_stay_and_dates_become_days(claims):
+def test_numbers_stay_as_they_are(claims):
     claims.loc[0, "amount"] = 1e12
     encoder, matrix = fit_encoder(claims)
     assert encoder.kinds == ("date", "number", "number", "text", "text")
     np.testing.assert_array_equal(matrix[:, 1:3], claims[["amount", "age"]])
-    np.testing.assert_array_equal(matrix[:, 0], (claims["filed"] - pd.Timestamp(0)).dt.days)
 
 
 def test_raw_columns_give_the_typed_numbers(claims, load):
@@ -61,7 +62,7 @@ def test_notebook_types():
         }
     )
     encoder, matrix = fit_encoder(frame)
-    np.testing.assert_allclose(matrix[1], [2, 0, np.log(1.5), 120, 1, 2, 2.5])
+    np.testing.assert_allclose(matrix[1], [2, 0, np.log(1.5), 120, 0, 0, 2.5])
     np.testing.assert_array_equal(encoder.transform(frame), matrix)
 
 
@@ -125,6 +126,62 @@ def test_target_encoding_finds_a_signal_and_invents_none():
     assert roc_auc_score(labels, encoder.transform(frame)[:, 0]) > 0.65  # the leak that folds prevent
     assert roc_auc_score(labels, matrix[:, 1]) > 0.9
     assert encoder.transform(pd.DataFrame({"noise": ["new"], "signal": "new"})).tolist() == [[labels.mean()] * 2]
+
+
+def moments(rng, start, days, count):
+    hours = rng.choice(24, count, p=np.r_[[0.1] * 5, [1] * 19] / 19.5)
+    return pd.Series(pd.Timestamp(start) + pd.to_timedelta(24 * rng.integers(0, days, count) + hours, "h"))
+
+
+@pytest.mark.parametrize("labelled", [False, True])
+def test_a_date_counts_by_its_hour_and_weekday_however_late_it_is(labelled):
+    rng = np.random.default_rng(0)
+    when = moments(rng, "2024-01-01", 60, 5000)
+    night = (when.dt.hour < 5).to_numpy()
+    labels = rng.random(5000) < 0.02 + 0.5 * night + 0.1 * (when.dt.day_of_week == 6)
+    encoder, matrix = fit_encoder(when.to_frame("when"), labels if labelled else None)
+    assert roc_auc_score(night, matrix[:, 0]) > 0.99
+    stored = TableEncoder.from_state(encoder.to_state())
+    later = stored.transform((when + pd.Timedelta(weeks=200)).to_frame("when"))
+    np.testing.assert_array_equal(later, encoder.transform(when.to_frame("when")))
+    sunday, monday = stored.transform(pd.DataFrame({"when": ["2030-01-06 12:00", "2030-01-07 12:00"]}))[:, 0]
+    assert sunday > monday if labelled else sunday == monday == 0
+
+
+def test_a_few_days_of_dates_make_no_weekday_or_hour_rare():
+    days = pd.DataFrame({"when": pd.to_datetime(["2024-01-01", "2024-01-02", "2024-01-04"] * 200)})
+    later = pd.DataFrame({"when": pd.date_range("2024-03-01", periods=200, freq="5h")})
+    assert not fit_encoder(days)[0].transform(later).any()
+
+
+def test_a_year_of_birth_keeps_its_signal():
+    rng = np.random.default_rng(0)
+    born = moments(rng, "1950-01-01", 18_000, 5000)
+    labels = rng.random(5000) < np.where(born.dt.year > 1990, 0.5, 0.05)
+    assert roc_auc_score(labels, fit_encoder(born.to_frame("born"), labels)[1][:, 0]) > 0.75
+
+
+@given(st.integers(0, 999))
+def test_codes_become_risks_while_counts_and_ages_stay_numbers(seed):
+    rng = np.random.default_rng(seed)
+    trade, count, age = rng.integers(0, 10, 20_000), rng.poisson(1, 20_000), rng.integers(18, 80, 20_000)
+    labels = rng.random(20_000) < 0.01 + 0.1 * (trade % 2) + 0.5 * (count > 4) + 0.0001 * (age - 45) ** 2
+    frame = pd.DataFrame({"mcc": 5000 + 13 * trade, "count": count, "age": age, "noise": rng.integers(0, 300, 20_000)})
+    encoder, matrix = fit_encoder(frame, labels)
+    np.testing.assert_array_equal(matrix[:, 1:], frame.iloc[:, 1:])
+    for rows in (frame, frame.astype(str)):
+        assert roc_auc_score(trade % 2, TableEncoder.from_state(encoder.to_state()).transform(rows)[:, 0]) == 1
+
+
+@pytest.mark.parametrize(("slope", "gap_risk", "side"), [(1, 0.8, 1), (-1, 0.8, -1), (1, 0.0, -1), (1, None, 0)])
+def test_a_telling_gap_lies_beyond_the_values_that_share_its_risk(slope, gap_risk, side):
+    rng = np.random.default_rng(0)
+    values, gaps = rng.uniform(-1, 1, 3000), rng.random(3000) < 0.1
+    risk = 0.3 + 0.25 * slope * values
+    labels = rng.random(3000) < (risk if gap_risk is None else np.where(gaps, gap_risk, risk))
+    matrix = fit_encoder(pd.DataFrame({"a": np.where(gaps, np.nan, values)}), labels)[1]
+    (fill,) = set(matrix[gaps, 0])
+    assert 1 < side * fill < 3 if side else abs(fill) < 0.1
 
 
 def test_without_labels_rare_and_unseen_categories_stand_out():

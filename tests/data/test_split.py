@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 
 from qsift.config.dataset import SplitConfig
 from qsift.data.dataset import Dataset
-from qsift.data.split import duplicate_groups, split_dataset
+from qsift.data.groups import duplicate_groups
+from qsift.data.split import split_dataset
 from qsift.data.tables.encode import fit_encoder
 from qsift.errors import QsiftError
 
@@ -24,7 +25,7 @@ def parts(split):
     return split.train, split.validation, split.test
 
 
-def made_up(seed, rows=400):
+def made_up(seed, rows=400, grouped=False):
     """Rows with duplicates, some of them with opposite labels, and with times and customers."""
     rng = np.random.default_rng(seed)
     features = pd.DataFrame({"x": rng.normal(size=rows), "shop": rng.choice(list("abcdef"), rows)})
@@ -34,16 +35,17 @@ def made_up(seed, rows=400):
         features.iloc[source].reset_index(drop=True),
         rng.random(rows) < 0.2,
         times=rng.integers(0, 100, rows)[source],
-        groups=rng.integers(0, rows // 2, rows),
+        groups=rng.integers(0, rows // 2, rows) if grouped else None,
     )
 
 
 @given(SEEDS, st.sampled_from([{}, {"group_column": "customer"}]))
 def test_every_row_is_used_once_and_no_duplicate_or_group_straddles(seed, columns):
-    dataset = made_up(seed)
+    dataset = made_up(seed, grouped=bool(columns))
     split = split_dataset(dataset, settings(**columns), seed)
     np.testing.assert_array_equal(np.sort(np.concatenate(parts(split))), np.arange(400))
-    rows = np.array([f"{x} {shop}" for x, shop in dataset.features.to_numpy()])
+    # Rows with a gap are equal by chance.
+    rows = np.array([f"{x} {shop}" if x == x else row for row, (x, shop) in enumerate(dataset.features.to_numpy())])
     for identity in [rows, split.groups, *([dataset.groups] if columns else [])]:
         assert not any(set(identity[a]) & set(identity[b]) for a, b in combinations(parts(split), 2))
 
@@ -112,7 +114,7 @@ def test_unlabelled_rows():
     ("x", "positives", "overrides", "message"),
     [
         (np.arange(100), 3, {}, "too few positive rows to split: claims has 3"),
-        (np.arange(100) % 2, 30, {}, "only 2 such sets"),
+        (np.arange(100) // 15, 30, {}, "only 7 such sets"),
         (np.arange(100), 30, {"time_column": "t"}, "time split leaves no positive rows for validation"),
         (np.arange(100), 30, {"method": "official"}, "no training and test parts"),
         (np.arange(100), 30, {"train_rows": 70}, "leaves none of the 70 normal rows"),
@@ -131,9 +133,10 @@ def test_refusals(x, positives, overrides, message):
     )
 )
 def test_duplicate_groups_match_pandas(rows):
-    frame = pd.DataFrame(rows)
+    frame = pd.DataFrame(rows[:20])
     expected = frame.groupby([0, 1, 2], dropna=False, sort=False).ngroup()
-    np.testing.assert_array_equal(duplicate_groups(np.array(rows)), expected)
+    frame[3] = expected / 7  # No other row has this value, so equal rows are copies.
+    np.testing.assert_array_equal(duplicate_groups(frame.to_numpy()), expected)
     np.testing.assert_array_equal(duplicate_groups(frame), expected)
 
 
@@ -142,7 +145,7 @@ def test_binary_rows_do_not_collide():
     assert duplicate_groups(rows).max() == duplicate_groups(2.0 * rows - 1).max() == 2**16 - 1
 
 
-def test_split_columns_come_from_the_file_and_are_no_features(claims, load):
+def test_split_columns_come_from_the_file_and_are_no_plain_features(claims, load):
     claims["customer"] = [f"9{i // 2:018}" for i in range(60)]  # too long for a float
     by_group = load(claims, split={"group_column": "Customer"})
     assert by_group.groups.tolist() == [i // 2 for i in range(60)]
@@ -150,4 +153,60 @@ def test_split_columns_come_from_the_file_and_are_no_features(claims, load):
     by_time = load(claims, split={"time_column": "filed"})
     split = split_dataset(by_time, settings(time_column="filed"), 0)
     assert claims["filed"][split.train].max() < claims["filed"][split.test].min()
-    assert "filed" not in by_time.features
+    assert by_time.for_select == ("filed",)
+    assert "filed" not in load(claims, label=None, split={"time_column": "filed"}).features
+
+
+def discrete(rng, rows):
+    return pd.DataFrame((rng.random((rows, 5)) < 0.15) * 1)
+
+
+def mostly_zero(rng, rows):
+    return pd.DataFrame(rng.lognormal(size=(rows, 4)) * (rng.random((rows, 1)) < 0.3))
+
+
+@pytest.mark.parametrize("make", [discrete, mostly_zero])
+@given(seed=SEEDS)
+def test_rows_that_are_equal_by_chance_are_shared_out_like_any_others(make, seed):
+    rng = np.random.default_rng(seed)
+    features = make(rng, 4000)
+    split = split_dataset(Dataset(features, rng.random(4000) < 0.05), settings(), seed)
+    assert [len(rows) for rows in parts(split)] == pytest.approx([2400, 800, 800], abs=10)
+    zero = ~features.any(axis=1).to_numpy()
+    assert [zero[rows].mean() for rows in parts(split)] == pytest.approx([zero.mean()] * 3, abs=0.08)
+
+
+@given(SEEDS)
+def test_copies_stay_together_among_rows_that_are_equal_by_chance(seed):
+    features = mostly_zero(np.random.default_rng(seed), 1000)
+    first, second = np.split(duplicate_groups(pd.concat([features, features])), 2)
+    np.testing.assert_array_equal(first == second, features.any(axis=1))
+
+
+def visits(rng, alike):
+    who = rng.integers(0, 100, 1500)
+    own = rng.normal(size=(100, 3))[who] if alike == "features" else 0
+    labels = (rng.random(100) < 0.2)[who] if alike == "labels" else rng.random(1500) < 0.2
+    return pd.DataFrame(own + rng.normal(0, 0.5, (1500, 3)), columns=list("abc")).assign(Fraud=labels * 1), who
+
+
+@pytest.mark.parametrize("name", ["customer_id", "Account"])
+@pytest.mark.parametrize(("alike", "drop"), [("features", False), ("labels", False), ("labels", True)])
+def test_an_identifier_whose_rows_resemble_each_other_groups_them(load, name, alike, drop):
+    frame, who = visits(np.random.default_rng(0), alike)
+    dataset = load(frame.assign(**{name: who}), drop=[name] if drop else [])
+    split = split_dataset(dataset, settings(), 0)
+    assert list(dataset.features) == list("abc") and f'same "{name}"' in dataset.describe()
+    assert split.method == "group" and not set(who[split.train]) & set(who[split.test])
+    overruled = split_dataset(dataset, settings(method="stratified"), 0)
+    assert set(who[overruled.train]) & set(who[overruled.test])
+
+
+def test_another_repeating_identifier_is_a_category_for_select(load):
+    frame, who = visits(np.random.default_rng(0), None)
+    frame["merchant_id"] = who
+    dataset = load(frame)
+    assert dataset.groups is None and dataset.for_select == ("merchant_id",)
+    encoder = dataset.for_raw_rows(fit_encoder(dataset.features, dataset.labels)[0])
+    assert encoder.kinds[-1] == "text"
+    np.testing.assert_allclose(encoder.transform(frame), encoder.transform(dataset.features))

@@ -146,6 +146,10 @@ RNG = np.random.default_rng(0)
         ("account", RNG.integers(10**8, 10**9, 500), True),
         ("PolicyNumber", RNG.choice(10**5, 500, replace=False), True),
         ("customerID", RNG.integers(0, 50, 500), True),
+        ("Index", np.r_[1:401, 1:101], True),
+        ("n", np.r_[0:250, 0:250], True),
+        ("Index", RNG.permutation(np.r_[1:401, 1:101]), True),
+        ("minute", np.arange(500) % 60, False),
         ("Time", np.sort(RNG.integers(0, 172_000, 500)).astype(float), False),
         ("signup_ts", RNG.integers(16 * 10**8, 17 * 10**8, 500), False),
         ("premium", RNG.integers(0, 10**7, 500), False),
@@ -187,10 +191,10 @@ def test_the_report_describes_every_column_and_holds_no_row(claims, load):
     report = load(claims, drop=["age"]).report
     assert (report["rows"], report["positive_rows"], report["prevalence"]) == (60, 15, 0.25)
     assert [(column["type"], column["treatment"]) for column in report["columns"]] == [
-        ("date", "used as days"),
+        ("date", "used by hour and weekday"),
         (
             "number",
-            "used as it is; gaps are imputed; infinities are put beyond the training range",
+            "used as a number; gaps are imputed; infinities are put beyond the training range",
         ),
         ("number", "left out: in dataset.drop"),
         ("text", "used, one number per category"),

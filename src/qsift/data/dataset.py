@@ -24,6 +24,8 @@ class Dataset:
     labels: np.ndarray | None = None
     #: Each feature's position among the columns of the user's file, from 0.
     feature_ids: tuple[int, ...] = ()
+    #: The features that only labels give a meaning to: repeating identifiers, and the dates of a split by time.
+    for_select: tuple[str, ...] = ()
     #: The true rate of positives, where the user has said that the rows are a sample with another rate.
     prevalence: float | None = None
     #: The positive class in words.

@@ -1,28 +1,27 @@
-"""Divide rows into training, validation and test rows, with no duplicate or group on two sides."""
+"""Divide rows into training, validation and test rows, with no copy or group on two sides."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 import numpy as np
-import pandas as pd
 
 from qsift.data.dataset import Dataset
-from qsift.data.tables.categories import category_digests
+from qsift.data.groups import duplicate_groups, join_groups
 from qsift.errors import QsiftError
 
 if TYPE_CHECKING:
     from qsift.config.dataset import SplitConfig
 
-_TRAIN, _VALIDATION, _TEST, _UNUSED = range(4)
+#: The parts that a row can be in. Models store these numbers.
+TRAIN, VALIDATION, TEST, UNUSED = range(4)
 _PARTS = ("training", "validation", "test")
 #: The fewest rows of a class that can be split: two for each part.
 MIN_CLASS_ROWS = 6
-_ODD = np.uint64(0x9E3779B97F4A7C15)
 
 
 @dataclass(frozen=True, eq=False)
 class Split:
-    """Ascending row positions. Rows that are duplicates, or in one group, share a value in ``groups``."""
+    """Ascending row positions. Rows that are copies, or in one group, share a value in ``groups``."""
 
     train: np.ndarray
     validation: np.ndarray
@@ -30,41 +29,11 @@ class Split:
     groups: np.ndarray
     #: The method that was used, never ``auto``.
     method: str = "stratified"
+    notes: list[str] = field(default_factory=list)
 
-
-def duplicate_groups(X: pd.DataFrame | np.ndarray) -> np.ndarray:
-    """Number the distinct rows in order of first appearance. NaN equals NaN, and text is folded.
-
-    Rows are compared by a 64-bit hash; a collision could only keep two more rows together.
-    """
-    frame = X if isinstance(X, pd.DataFrame) else pd.DataFrame(np.reshape(X, (len(X), -1)), copy=False)
-    columns = [
-        column.to_numpy(float, na_value=np.nan)
-        if column.dtype.kind in "fiub"
-        else (pd.factorize(column)[0] if column.dtype.kind in "Mm" else category_digests(column) >> 11)
-        for _, column in frame.items()
-    ]
-    hashes = np.zeros(len(frame), np.uint64)
-    for start in range(0, len(frame), 16_384):  # in blocks that stay in the processor's cache
-        block = hashes[start : start + 16_384]
-        for column in columns:
-            cells = column[start : start + 16_384] + 0.0  # -0.0 becomes 0.0
-            cells[np.isnan(cells)] = np.nan
-            block ^= cells.view(np.uint64)
-            block ^= block >> np.uint64(32)
-            block *= _ODD
-            block ^= block >> np.uint64(29)
-    return pd.factorize(hashes)[0]
-
-
-def join_groups(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """Return the smallest groups that keep every group of both kinds whole."""
-    from scipy.sparse import coo_array
-    from scipy.sparse.csgraph import connected_components
-
-    offset = first.max() + 1
-    links = coo_array((np.ones(len(first), bool), (first, second + offset)), (offset + second.max() + 1,) * 2)
-    return pd.factorize(connected_components(links, directed=False)[1][first])[0]
+    def describe(self) -> str:
+        sizes = f"{len(self.train):,} training, {len(self.validation):,} validation and {len(self.test):,} test rows"
+        return "\n".join([f"{self.method}: {sizes}", *self.notes])
 
 
 def _cut(sizes: np.ndarray, validation: float, test: float, least: int = 1) -> np.ndarray:
@@ -77,7 +46,7 @@ def _cut(sizes: np.ndarray, validation: float, test: float, least: int = 1) -> n
     tested = np.clip(np.searchsorted(from_end, test), least, len(sizes) - 2 * least) if test > 0 else 0
     taken = sizes[len(sizes) - tested :].sum()
     held = np.clip(np.searchsorted(from_end, taken + validation), tested + least, len(sizes) - least)
-    return np.repeat([_TRAIN, _VALIDATION, _TEST], np.array([len(sizes) - held, held - tested, tested]))
+    return np.repeat([TRAIN, VALIDATION, TEST], np.array([len(sizes) - held, held - tested, tested]))
 
 
 def _stratified(groups: np.ndarray, labels: np.ndarray, validation: float, test: float, seed: int) -> np.ndarray:
@@ -85,11 +54,11 @@ def _stratified(groups: np.ndarray, labels: np.ndarray, validation: float, test:
     rng = np.random.default_rng(seed)
     positives = np.bincount(groups, labels)
     negatives = np.bincount(groups) - positives
-    parts = np.full(len(positives), _UNUSED)
+    parts = np.full(len(positives), UNUSED)
     for members, rows in ((positives > 0, positives), ((positives == 0) & (negatives > 0), negatives)):
         order = rng.permutation(np.flatnonzero(members))
         due = np.array([0, validation, test, 0]) * rows.sum() - np.bincount(parts, rows, minlength=4)
-        parts[order] = _cut(rows[order], max(due[_VALIDATION], 0), max(due[_TEST], test), least=2)
+        parts[order] = _cut(rows[order], max(due[VALIDATION], 0), max(due[TEST], test), least=2)
     return parts[groups]
 
 
@@ -100,7 +69,7 @@ def _official(dataset: Dataset, groups: np.ndarray, labels: np.ndarray, share: f
             f"dataset.split.method: {dataset.name} has no training and test parts of its own, which "
             "method=official needs. Use method=stratified."
         )
-    parts = np.where(dataset.held_out, _TEST, _UNUSED)
+    parts = np.where(dataset.held_out, TEST, UNUSED)
     free = ~np.isin(groups, groups[dataset.held_out])
     if free.any():
         parts[free] = _stratified(groups[free], labels[free], share, 0, seed)
@@ -114,11 +83,11 @@ def _first(groups: np.ndarray, labels: np.ndarray, count: int) -> np.ndarray:
         raise QsiftError(
             f"dataset.split.train_rows: {count:,} leaves none of the {len(normal):,} normal rows to test on. Lower it."
         )
-    parts = np.full(len(labels), _UNUSED)
-    parts[normal[:count]] = _TRAIN
+    parts = np.full(len(labels), UNUSED)
+    parts[normal[:count]] = TRAIN
     fresh = ~np.isin(groups, groups[normal[:count]])
-    parts[fresh & ~labels] = _TEST
-    parts[np.flatnonzero(fresh & labels)[: np.count_nonzero(fresh & ~labels)]] = _TEST
+    parts[fresh & ~labels] = TEST
+    parts[np.flatnonzero(fresh & labels)[: np.count_nonzero(fresh & ~labels)]] = TEST
     return parts
 
 
@@ -127,17 +96,18 @@ def _method(dataset: Dataset, config: "SplitConfig") -> str:
         return config.method
     applies = {
         "time": config.time_column,
-        "group": config.group_column,
+        "group": config.group_column or dataset.groups is not None,
         "first": config.train_rows,
         "official": dataset.held_out is not None and dataset.report.get("all_classes"),
     }
     return next((method for method, given in applies.items() if given), "stratified")
 
 
-def split_dataset(dataset: Dataset, config: "SplitConfig", seed: int) -> Split:
+def split_dataset(dataset: Dataset, config: "SplitConfig", seed: int, inherited: np.ndarray | None = None) -> Split:
     """Split by ``config.method``. The run's ``seed`` is used unless the config has its own.
 
     A time split cuts between distinct times. Equal features at different times are separate events to it.
+    ``inherited`` gives each row's part in an earlier split, which stands for every row that the earlier one used.
     """
     method = _method(dataset, config)
     seed = seed if config.seed is None else config.seed
@@ -156,8 +126,10 @@ def split_dataset(dataset: Dataset, config: "SplitConfig", seed: int) -> Split:
         parts = _first(groups, labels, config.train_rows or 0)
     else:
         parts = _stratified(groups, labels, config.validation, config.test, seed)
+    if inherited is not None:
+        parts = np.where(inherited == UNUSED, parts, inherited)
     _check(dataset, labels, parts, method, int(groups.max()) + 1)
-    train, validation, test = (np.flatnonzero(parts == part) for part in (_TRAIN, _VALIDATION, _TEST))
+    train, validation, test = (np.flatnonzero(parts == part) for part in (TRAIN, VALIDATION, TEST))
     return Split(train, validation, test, groups, method)
 
 
@@ -173,12 +145,12 @@ def _check(dataset: Dataset, labels: np.ndarray, parts: np.ndarray, method: str,
                 f"test need {MIN_CLASS_ROWS} together. Add rows" + (", or train without labels." if label else ".")
             )
         fixed = method in ("official", "first")
-        for part in (_TEST,) if fixed and label else (_TRAIN, _TEST) if method == "first" else range(3):
+        for part in (TEST,) if fixed and label else (TRAIN, TEST) if method == "first" else range(3):
             if not counts[part, label]:
                 cause = (
                     "Change the shares or the method in dataset.split."
                     if fixed or method == "time"
-                    else f"Duplicates and groups stay whole, and the {len(labels):,} rows form only "
-                    f"{distinct:,} such sets. Add rows, or columns that tell them apart."
+                    else f"Copies and groups stay whole, and the {len(labels):,} rows form only "
+                    f"{distinct:,} such sets. Add rows, or use dataset.split.method=stratified to part the groups."
                 )
                 raise QsiftError(f"dataset.split: the {method} split leaves no {rows} for {_PARTS[part]}. {cause}")

@@ -36,7 +36,10 @@ def write_processed(dataset: Dataset, key: str, target: Path) -> None:
         "names": list(dataset.features.columns),
         "schema": dataset.schema and dataset.schema.to_state(),
         "images": dataset.images and dataset.images.to_state(),
-    } | {name: getattr(dataset, name) for name in ("feature_ids", "prevalence", "positive", "report", "notes")}
+    } | {
+        name: getattr(dataset, name)
+        for name in ("feature_ids", "for_select", "prevalence", "positive", "report", "notes")
+    }
     table = pa.table(arrays, metadata={"qsift": json.dumps(about)})
     with (
         atomic_path(target) as scratch,
@@ -65,6 +68,7 @@ def read_processed(content: pa.Buffer) -> Dataset:
     return Dataset(
         features=features,
         feature_ids=tuple(about["feature_ids"]),
+        for_select=tuple(about["for_select"]),
         prevalence=about["prevalence"],
         positive=about["positive"],
         schema=about["schema"] and Schema.from_state(about["schema"]),

@@ -1,5 +1,6 @@
 """Make a dataset of a user's table: pick the label and the features, and report what was done."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -8,18 +9,23 @@ import pandas as pd
 
 from qsift.config.dataset import TableConfig
 from qsift.data.dataset import Dataset
+from qsift.data.groups import group_codes, resemblance
 from qsift.data.labels import binary_labels, class_codes
 from qsift.data.names import listing, locate, quote
 from qsift.data.tables import values
-from qsift.data.tables.categories import category_digests
 from qsift.data.tables.columns import kind_of
 from qsift.data.tables.dates import as_days
 from qsift.data.tables.inference import with_categories
 from qsift.data.tables.read import load_table, open_within_limits
-from qsift.data.tables.screening import giveaways, identifier_reason
+from qsift.data.tables.schema import Schema
+from qsift.data.tables.screening import giveaways, identifier_reason, is_repeating_id, may_name_a_group
 from qsift.errors import QsiftError
 
-_TREATMENTS = {"number": "used as it is", "date": "used as days", "text": "used, one number per category"}
+_TREATMENTS = {
+    "number": "used as a number",
+    "date": "used by hour and weekday",
+    "text": "used, one number per category",
+}
 _LABEL_NAMES = {"class", "label", "target", "fraud", "is_fraud", "isfraud", "anomaly", "is_anomaly", "y"}
 
 
@@ -39,10 +45,13 @@ def _times(column: pd.Series) -> np.ndarray:
     return as_days(column) if kind_of(column) == "date" else column.to_numpy(float)
 
 
-def _groups(column: pd.Series) -> np.ndarray:
-    """Number the groups. A row without one is a group of its own."""
-    codes = pd.factorize(category_digests(column))[0]
-    return np.where(column.isna(), len(column) + np.arange(len(column)), codes)
+def _ids_of_alike_rows(frame: pd.DataFrame, features: list[str], labels: np.ndarray | None) -> list[str]:
+    """Return the identifiers whose rows resemble each other, the strongest resemblance first."""
+    strengths = {}
+    for name, column in frame.items():
+        if may_name_a_group(name, column) and (others := [other for other in features if other != name]):
+            strengths[name] = resemblance(group_codes(column, guessed=True), frame[others], labels)
+    return sorted((name for name in strengths if strengths[name] >= 1), key=strengths.__getitem__, reverse=True)
 
 
 def _lacks_variety(column: pd.Series) -> str | None:
@@ -111,16 +120,37 @@ def build_table(config: TableConfig, path: Path) -> Dataset:
     if time_column:
         times = _times(frame[time_column])
     if group_column:
-        groups = _groups(frame[group_column])
+        groups = group_codes(frame[group_column])
+    for_select = []
     for name in (time_column, group_column):
-        if name and name not in keep:
-            unused.setdefault(name, "used for the split")
+        if name and name not in keep | {*unused}:
+            if labels is not None and name == time_column and kind_of(frame[name]) == "date":
+                for_select.append(name)
+            else:
+                unused[name] = "used for the split"
 
     screened = {
         name: _lacks_variety(column) or (None if name in keep else identifier_reason(name, column))
         for name, column in frame.items()
         if name not in unused
     }
+    alike: list[str] = []
+    if not (time_column or group_column):
+        candidates = frame.drop(columns=[name for name in frame if name in keep or name == label])
+        plain = [name for name, reason in screened.items() if not reason and name not in keep]
+        alike = _ids_of_alike_rows(candidates, plain, labels)
+        screened |= {name: "identifier" for name in alike if name in screened}
+    if alike:
+        groups = group_codes(frame[alike[0]], guessed=True)
+        notes.append(
+            f"Rows with the same {quote(alike[0])} resemble each other, so a split keeps them together "
+            "(dataset.split.method=stratified overrides this)."
+        )
+    ids = [name for name, reason in screened.items() if reason == "identifier" and name not in alike]
+    ids = [name for name in ids if labels is not None and is_repeating_id(frame[name])]
+    if ids:
+        screened |= dict.fromkeys(ids)
+        notes.append(f"Repeating identifiers, which select uses as categories and train leaves out: {listing(ids)}.")
     for reason in dict.fromkeys(filter(None, screened.values())):
         names = [name for name, found in screened.items() if found == reason]
         hint = "" if reason in ("empty", "constant") else " (dataset.keep overrides this)"
@@ -130,7 +160,11 @@ def build_table(config: TableConfig, path: Path) -> Dataset:
     if not used:
         raise QsiftError(f"dataset: no column of {quote(path.name)} is left to learn from. {' '.join(notes)}".strip())
     notes += [note for name, note in table.column_notes.items() if name in used or name in screened]
+    frame = frame.astype(dict.fromkeys(ids, "str"))
     features = with_categories(frame[used].reset_index(drop=True))
+    schema = Schema(
+        tuple(replace(one, kind="text") if one.name in ids else one for one in table.schema.select(used).columns)
+    )
 
     suspects = giveaways(features, labels) if labels is not None else {}
     notes += [
@@ -143,7 +177,8 @@ def build_table(config: TableConfig, path: Path) -> Dataset:
     columns = [_describe(i, frame[name], unused.get(name)) for i, name in enumerate(header)]
     return Dataset(
         features=features,
-        schema=table.schema.select(used),
+        schema=schema,
+        for_select=tuple(name for name in used if name in for_select + ids),
         labels=labels,
         feature_ids=tuple(entry["id"] for entry in columns if entry["used"]),
         prevalence=None if labels is None else config.prevalence,

@@ -1,4 +1,6 @@
-"""Give each category of a text column one number."""
+"""Give each category one number: its rate of positives, or without labels its rarity."""
+
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -8,10 +10,22 @@ from qsift.data.tables.values import MISSING
 
 #: A category in fewer rows than this may point to one person. It is not stored, and counts as unseen.
 MIN_ROWS = 5
-#: Rows at the overall rate that are added to each category's own.
-_SMOOTHING = 10.0
+#: The fewest rows at the overall rate that are added to each category's own.
+_LEAST_SMOOTHING = 10.0
 _FOLDS = 5
 GAP = digest("")
+
+
+@dataclass(frozen=True, eq=False)
+class Categories:
+    """The number of each stored category, by its digest, and ``fill`` for any other."""
+
+    digests: np.ndarray
+    numbers: np.ndarray
+    fill: float
+
+    def encode(self, found: np.ndarray) -> np.ndarray:
+        return look_up(found, self.digests, self.numbers, self.fill)
 
 
 def category_digests(column: pd.Series) -> np.ndarray:
@@ -31,29 +45,41 @@ def draw_folds(labels: np.ndarray, seed: int) -> np.ndarray:
 
 
 def fit_categories(
-    text: pd.Series, labels: np.ndarray | None, folds: np.ndarray | None
+    found: np.ndarray, labels: np.ndarray | None, folds: np.ndarray | None
 ) -> tuple[np.ndarray, np.ndarray, float, np.ndarray]:
-    """Return the sorted digests, their numbers, the number of any other category, and the encoded rows.
+    """Given a whole number for each row's category, return the sorted ones that are stored, their numbers, the number
+    of any other category, and the encoded rows.
 
-    With labels, the number is the smoothed rate ``(positives + 10 p) / (rows + 10)``, where p is the overall
-    rate, and each fitted row gets it from the other folds alone. Without, it is the rarity
-    ``-ln(rows / all rows)``, and any other category counts as one row.
+    With labels, the number is the smoothed rate of positives, and each fitted row gets it from the other folds alone.
+    Without, it is the rarity ``-ln(rows / all rows)``, and any other category counts as one row.
     """
-    digests, codes, rows = np.unique(category_digests(text), return_inverse=True, return_counts=True)
+    codes, categories = pd.factorize(found, sort=True)
+    rows = np.bincount(codes)
     kept = rows >= MIN_ROWS
     if labels is None or folds is None:
-        unseen = float(np.log(len(text)))
-        rarity = np.where(kept, np.log(len(text) / rows), unseen)
-        return digests[kept], rarity[kept], unseen, rarity[codes]
-    overall = float(labels.mean())
+        unseen = float(np.log(len(found)))
+        rarity = np.where(kept, np.log(len(found) / rows), unseen)
+        return categories[kept], rarity[kept], unseen, rarity[codes]
+    overall, positives = float(labels.mean()), np.bincount(codes, labels)
+    # Empirical Bayes: the less the rates differ beyond chance, the further each is drawn to the overall one.
+    smoothing = max(_LEAST_SMOOTHING, rows.sum() / max(excess_spread(positives, rows, overall)[0], 1.0))
 
     def rate(positives: np.ndarray, count: np.ndarray) -> np.ndarray:
-        return np.where(count >= MIN_ROWS, (positives + _SMOOTHING * overall) / (count + _SMOOTHING), overall)
+        return np.where(count >= MIN_ROWS, (positives + smoothing * overall) / (count + smoothing), overall)
 
     cells = codes * _FOLDS + folds
-    positives = np.bincount(codes, labels)
     others = rate(positives[codes] - np.bincount(cells, labels)[cells], rows[codes] - np.bincount(cells)[cells])
-    return digests[kept], rate(positives, rows)[kept], overall, others
+    return categories[kept], rate(positives, rows)[kept], overall, others
+
+
+def excess_spread(positives: np.ndarray, rows: np.ndarray, expected: np.ndarray | float) -> tuple[float, float]:
+    """Return how far Pearson's chi-square of these counts around the expected rates exceeds its mean by chance, and
+    its standard deviation by chance. No variance is taken to be less than at the overall rate.
+    """
+    overall = positives.sum() / rows.sum()
+    variances = rows * np.maximum(expected * (1 - expected), max(overall * (1 - overall), 1e-12))
+    chi_square = (np.square(positives - rows * expected) / variances).sum()
+    return float(chi_square - (len(rows) - 1)), float(np.sqrt((2 + 1 / variances).sum()))
 
 
 def look_up(found: np.ndarray, digests: np.ndarray, numbers: np.ndarray, unseen: float) -> np.ndarray:

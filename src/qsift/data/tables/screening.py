@@ -7,19 +7,28 @@ import pandas as pd
 
 from qsift.curves import Curve
 from qsift.data.tables import values
-from qsift.data.tables.categories import draw_folds, fit_categories
+from qsift.data.tables.categories import MIN_ROWS, category_digests, draw_folds, fit_categories
 from qsift.data.tables.columns import kind_of
+from qsift.data.tables.dates import as_days, looks_like_date
 
 #: A column that reaches this ROC AUC alone all but gives the label away.
 GIVEAWAY_AUC = 0.99
 #: With fewer rows, distinct values say nothing; an ``_id`` with fewer values is a category.
 _FEW = 20
 _PER_CLASS = 2_000
+_NEARLY_ALL = 0.9
+#: Minutes count up and restart too.
+_LONGEST_CYCLE = 60
 
 _ID = re.compile(r"(.* )?(ids?|uu?id|guid|identifier|iban)( \d)?|id [a-z].*|unnamed 0|index level \d")
 _MAYBE_ID = re.compile(
     r"(.* )?(no|nr|num|number|key|ref|reference|code|index|idx|row|serial|account|phone)"
     r"|.*(?<!pa)(?<!val)(?<!b)(?<!gr)id"
+)
+_COUNTER = re.compile(r"index|idx|(row|line|record|seq|serial)( no| nr| num| number| index)?|no|nr|column \d+")
+_OWNER = re.compile(
+    r"(customer|cust|client|account|acct|card|cardholder|cc|user|patient|member|policy|device|subject|household)"
+    r"( ?(id|no|nr|num|number|key|name|hash|code))?"
 )
 _MEASURE = re.compile(
     r"time|(?<!candi)date|stamp|epoch|second|\b(ts|dt|at|ms|step|day|days|year|age)\b|amount|amt|balance|price|cost"
@@ -54,11 +63,11 @@ def identifier_reason(name: str, column: pd.Series) -> str | None:
         return None
     if kind == "text":
         return "identifier or free text" if 2 * distinct > len(known) and distinct > _FEW else None
-    if distinct < 0.9 * len(known):
-        return None
     numbers = known.to_numpy(float)
     if not np.isfinite(numbers).all() or (numbers % 1).any():
         return None
+    if distinct < _NEARLY_ALL * len(known):
+        return "row number" if _counts_afresh(name, numbers, distinct) else None
     low, high, steps = numbers.min(), numbers.max(), np.diff(numbers)
     if (steps == 1).all():
         return "row number"
@@ -70,13 +79,35 @@ def identifier_reason(name: str, column: pd.Series) -> str | None:
     return "identifier" if equally_long or _named_like_identifier(name) else None
 
 
+def _counts_afresh(name: str, numbers: np.ndarray, distinct: int) -> bool:
+    """Whether whole numbers are a counter that restarts, as in files that were joined, and perhaps shuffled since."""
+    if _MEASURE.search(_words(name)) or distinct <= _FEW:
+        return False
+    steps, named = np.diff(numbers), bool(_COUNTER.fullmatch(_words(name)))
+    counts_up = np.mean(steps > 0) >= _NEARLY_ALL and np.median(steps) == 1
+    fills_a_range = _NEARLY_ALL * np.ptp(numbers) < distinct and _FEW * distinct > len(numbers)
+    return bool((counts_up and (named or distinct > _LONGEST_CYCLE)) or (named and fills_a_range))
+
+
+def may_name_a_group(name: str, column: pd.Series) -> bool:
+    """Whether a column may say whose rows these are: it has the name for that, and many values, which repeat."""
+    if not (_named_like_identifier(name, surely=True) or _OWNER.fullmatch(_words(name))) or kind_of(column) == "date":
+        return False
+    return _FEW < column.nunique() < column.count()
+
+
+def is_repeating_id(column: pd.Series) -> bool:
+    """Whether an identifier's values come up often enough, as a merchant's do, for each to have a risk of its own."""
+    return bool(column.count() >= MIN_ROWS * column.nunique())
+
+
 def identifier_columns(chunk: pd.DataFrame) -> list[str]:
     """Return the columns of a file's untyped chunk that look like row numbers or identifiers."""
     found = []
     for name, column in chunk.iloc[:10_000].items():
         if kind_of(column) == "text":
             text = values.as_text(column)
-            if values.looks_like_date(text).any():
+            if looks_like_date(text).any():
                 continue
             if (numbers := values.plain_numbers(text, ".")) is None:
                 numbers = np.fmax(*(values.parse_numbers(text, mark) for mark in ".,"))
@@ -102,13 +133,13 @@ def giveaways(features: pd.DataFrame, labels: np.ndarray) -> dict[str, float]:
     for name, column in features.take(rows).items():
         kind, aucs = kind_of(column), []
         if kind != "text":
-            numbers = values.as_days(column) if kind == "date" else column.to_numpy(float)
+            numbers = as_days(column) if kind == "date" else column.to_numpy(float)
             ends = (np.inf, -np.inf) if column.hasnans else (0,)
             for end in ends:  # Gaps count as the highest values, and then as the lowest.
                 auc = Curve.of(labels, np.where(np.isnan(numbers), end, numbers)).roc_auc
                 aucs.append(max(auc, 1 - auc))
         if kind == "text" or column.nunique() <= _FEW:
-            aucs.append(Curve.of(labels, fit_categories(column, labels, folds)[3]).roc_auc)
+            aucs.append(Curve.of(labels, fit_categories(category_digests(column), labels, folds)[3]).roc_auc)
         if max(aucs) >= GIVEAWAY_AUC:
             found[name] = max(aucs)
     return found

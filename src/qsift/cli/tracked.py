@@ -13,6 +13,8 @@ import pandas as pd
 
 from qsift.backends.registry import open_backend
 from qsift.cli.compose import Composed
+from qsift.cli.outputs import copy_results
+from qsift.cli.preflight import check_job, earlier_models, with_inherited_split
 from qsift.cli.terminal import Terminal
 from qsift.config.jobs import RunConfig, SelectConfig, TrainConfig
 from qsift.config.validate import validate
@@ -22,9 +24,10 @@ from qsift.data.store.cache import load_dataset
 from qsift.errors import QsiftError, one_line
 from qsift.evaluation.outcome import Outcome
 from qsift.files import atomic_path
+from qsift.models.model import Model
 from qsift.models.storage import DESCRIPTION, MODEL_FOLDER
 from qsift.monitor import Monitor
-from qsift.tracking.loading import load_model, pinned_uri
+from qsift.tracking.loading import pinned_uri
 from qsift.tracking.models import log_model
 from qsift.tracking.registry import register
 from qsift.tracking.runs import Place, Run, start_run
@@ -70,12 +73,18 @@ def run_tracked(
     config = job_config(command, settings)
     with start_run(place, config.tracking, command, run_name(command, config, job.overrides)) as run:
         on_start(run.id)
-        run.log_config(settings)
+        try:
+            earlier = earlier_models(config)
+            settings = with_inherited_split(settings, config, earlier)
+            config = job_config(command, settings)
+        finally:  # A run that is refused here still shows what it was asked.
+            run.log_config(settings)
+        check_job(config)
         dataset = load_dataset(config.dataset)
         run.log_dataset(dataset)
         monitor = _RunMonitor(terminal, run)
         with closing(terminal), _staging(run.id) as folder:
-            outcome = _fit(config, dataset, monitor, folder)
+            outcome = _fit(config, dataset, earlier, monitor, folder)
             repeatable = {key: value for key, value in outcome.metrics.items() if key != "fit_seconds"}
             (folder / "metrics.json").write_text(json.dumps(repeatable, indent=2) + "\n")
             summary = {"Data": dataset.describe()} | outcome.summary
@@ -85,10 +94,10 @@ def run_tracked(
             run.measure(outcome.metrics, model_id=model_id, dataset_name=dataset.name, dataset_digest=dataset.digest)
             run.send()
             summary["Model"] = f"runs:/{run.id}/model"
-            if config.model_name:
-                summary["Model"] = register(run, model_id, outcome, dataset.digest, config)
             if config.output:
-                _copy_results(folder, config.output)
+                copy_results(folder, config.output)
+            if config.model_name:  # Last, so that a run that fails moves no alias.
+                summary["Model"] = register(run, model_id, outcome, dataset.digest, config)
     for cleanup in outcome.cleanups:
         cleanup()
     return Finished(summary | whereabouts(run), outcome.metrics | outcome.ranking, outcome.history, outcome.curve)
@@ -128,7 +137,9 @@ def pinned(settings: dict[str, Any]) -> dict[str, Any]:
     return fixed
 
 
-def _fit(config: TrainConfig | SelectConfig, dataset: Dataset, monitor: Monitor, folder: Path) -> Outcome:
+def _fit(
+    config: TrainConfig | SelectConfig, dataset: Dataset, earlier: Mapping[str, Model], monitor: Monitor, folder: Path
+) -> Outcome:
     with open_backend(config, monitor) as backend:
         if isinstance(config, SelectConfig):
             from qsift.jobs.select import select
@@ -137,7 +148,7 @@ def _fit(config: TrainConfig | SelectConfig, dataset: Dataset, monitor: Monitor,
 
         from qsift.jobs.train import train
 
-        start, selected = (load_model(uri) if uri else None for uri in (config.start_from, config.columns_from))
+        start, selected = earlier.get("start_from"), earlier.get("columns_from")
         return train(config, dataset, backend, monitor, folder, start=start, selected=selected)
 
 
@@ -165,12 +176,6 @@ def _staging(run_id: str) -> Iterator[Path]:
         shutil.rmtree(folder)
         raise
     shutil.rmtree(folder)
-
-
-def _copy_results(folder: Path, output: Path) -> None:
-    for path in [folder / "metrics.json", *folder.glob("*.csv")]:
-        with atomic_path(output / path.name) as scratch:
-            shutil.copyfile(path, scratch)
 
 
 def _note(summary: Mapping[str, str]) -> str:

@@ -2,7 +2,7 @@
 
 python benchmarks/autoencoder_accuracy.py zeros
 python benchmarks/autoencoder_accuracy.py tutorial [qibo_tutorial_params.npy]
-python benchmarks/autoencoder_accuracy.py digits mnist.npz
+python benchmarks/autoencoder_accuracy.py digits mnist.npz [dataset.size=28 baselines=false]
 python benchmarks/autoencoder_accuracy.py cards creditcard.csv
 """
 
@@ -19,7 +19,7 @@ from qsift import QuantumAutoencoder
 from qsift.config.autoencoder import estimator_arguments
 from qsift.config.jobs import TrainConfig
 from qsift.data.store.cache import load_dataset
-from qsift.evaluation.autoencoder_baselines import baseline_scores
+from qsift.evaluation.autoencoder_baselines import baseline_scores, without_circuit
 from qsift.files import PROJECT_ROOT
 from qsift.jobs.origin import split_rows
 
@@ -34,13 +34,21 @@ def measure(overrides: list[str], angles: np.ndarray | None = None) -> pd.DataFr
     validation, test = validation if len(validation) else train, rows[split.test]
     if angles is not None:
         print(f"The given angles' mean loss: {-QuantumAutoencoder.from_parameters(angles).score(train):.4f}")
-    arguments = estimator_arguments(config.circuit, config.optimizer, config.detector, images=images)
-    model = QuantumAutoencoder(**arguments, random_state=config.seed).fit(train, X_val=validation)
+    arguments = estimator_arguments(config.circuit, config.optimizer, config.detector, images=images, labelled=True)
+    model = QuantumAutoencoder(**arguments, random_state=config.seed)
+    if len(split.validation):
+        model.fit(train, X_val=rows[split.validation], y_val=anomalous[split.validation])
+    else:
+        model.fit(train, X_val=train)
+    print(overrides[-2:], model.scorer_.encoding.describe(), model.encodings_tried_ or "")
     scores = {"Quantum autoencoder": model.anomaly_scores(test)}
-    scores |= baseline_scores(train, validation, test, images=images, seed=config.seed)
-    states = [model.scorer_.states(part) for part in (train, validation, test)]
-    same = baseline_scores(*states, images=True, seed=config.seed)
-    scores |= {f"{name}, on the autoencoder's amplitudes": score for name, score in same.items()}
+    scores["Same amplitudes, no circuit"] = without_circuit(model.scorer_, train, test)
+    if model.encodings_tried_:
+        unguided = QuantumAutoencoder(**arguments, random_state=config.seed).fit(train, X_val=validation)
+        scores["Quantum autoencoder, without validation anomalies"] = unguided.anomaly_scores(test)
+    if config.baselines:
+        size = model.parameters_.size
+        scores |= baseline_scores(train, validation, test, images=images, n_parameters=size, seed=config.seed)
     metrics = {"AUC": roc_auc_score, "AP": average_precision_score}
     return pd.DataFrame(
         {name: {k: metric(anomalous[split.test], s) for k, s in scores.items()} for name, metric in metrics.items()}
@@ -48,11 +56,14 @@ def measure(overrides: list[str], angles: np.ndarray | None = None) -> pd.DataFr
 
 
 def unseen_cards(path: Path) -> None:
-    """Score the fifth of the card data that had no part in choosing the table encoding's constants."""
+    """Score the fifth of the card data that had no part in choosing the encodings' constants."""
     table = pd.read_csv(path).drop(columns="Time").drop_duplicates()
     fraud, rows = table.pop("Class").to_numpy() == 1, table.to_numpy()
     seen, test = np.split(np.random.default_rng(0).permutation(len(rows)), [int(0.8 * len(rows))])
-    scores = QuantumAutoencoder(random_state=0).fit(rows[seen[~fraud[seen]]]).anomaly_scores(rows[test])
+    train, validation = np.split(seen, [int(0.75 * len(seen))])
+    model = QuantumAutoencoder(max_contamination=0, random_state=0)
+    model.fit(rows[train[~fraud[train]]], X_val=rows[validation], y_val=fraud[validation])
+    scores = model.anomaly_scores(rows[test])
     auc, precision = roc_auc_score(fraud[test], scores), average_precision_score(fraud[test], scores)
     print(f"On rows that no default was chosen on ({fraud[test].sum()} frauds): AUC {auc:.4f}, AP {precision:.4f}")
 
@@ -69,7 +80,7 @@ if __name__ == "__main__":
         "cards": [["dataset=creditcard_full", f"dataset.path='{path}'", f"seed={seed}"] for seed in range(3)],
     }[name]
     angles = np.load(path) if name == "tutorial" and path else None
-    results = pd.concat([measure(run, angles if run is runs[0] else None) for run in runs])
+    results = pd.concat([measure([*sys.argv[3:], *run], angles if run is runs[0] else None) for run in runs])
     print(results.groupby(level=0, sort=False).agg(["mean", "min", "max"]).round(4).to_string())
     print("The autoencoder's AUC in each run:", results.loc["Quantum autoencoder", "AUC"].round(4).tolist())
     if name == "cards":

@@ -1,7 +1,7 @@
 """Time the autoencoder's training beside TensorCircuit-NG on JAX, and its scaling and scoring.
 
 python benchmarks/autoencoder_speed.py tutorial --peer-python PYTHON [--qubits 8] [--layers unrolled]
-python benchmarks/autoencoder_speed.py rows | scoring | widths
+python benchmarks/autoencoder_speed.py rows | scoring | neighbours | widths
 
 PYTHON has tensorcircuit-ng, jax and optax. Both sides run in fresh processes, take the same states and first
 angles, and are timed from the end of their imports. At 6 qubits the states are the tutorial's 4,000 zeros, for its
@@ -21,6 +21,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+from sklearn.neighbors import NearestNeighbors
 
 from qsift import QuantumAutoencoder
 from qsift.autoencoder.ansatz import gate_list
@@ -77,10 +78,24 @@ def best(run: Callable[[], object], repeat: int = 5) -> float:
     return min(timeit.repeat(run, number=1, repeat=repeat))
 
 
+def made_up_table(count: int) -> np.ndarray:
+    """Return heavy-tailed, correlated rows as wide as the card data."""
+    rng = np.random.default_rng(0)
+    return rng.standard_t(4, size=(count, 29)) @ (np.eye(29) + 0.2 * rng.normal(size=(29, 29)))
+
+
+def neighbours() -> None:
+    """Score a million rows. The neighbours' time is linear in the rows, so they score a fifth of them."""
+    train, table = np.split(made_up_table(1_020_000), [20_000])
+    ours = best(partial(QuantumAutoencoder(random_state=0).fit(train).score_samples, table), 3)
+    theirs = 5 * best(partial(NearestNeighbors(n_neighbors=5, n_jobs=-1).fit(train).kneighbors, table[:200_000]), 1)
+    print(f"A million rows: {ours:.2f} s against {theirs:.1f} s for 5 nearest neighbours, {theirs / ours:.1f}x")
+
+
 def rows() -> None:
     rng = np.random.default_rng(0)
     images = zeros(8)
-    table = rng.standard_t(4, size=(200_000, 29)) @ (np.eye(29) + 0.2 * rng.normal(size=(29, 29)))
+    table = made_up_table(200_000)
     for name, many in (("images", images[rng.integers(len(images), size=50_000)]), ("table", table)):
         model = QuantumAutoencoder(random_state=0)
         small, large = (best(partial(model.fit, X), 3) for X in (many[: len(many) // 10], many))
@@ -90,11 +105,9 @@ def rows() -> None:
 def widths() -> None:
     for side in (8, 16, 32, 64):
         X, started = zeros(side)[:2500], time.perf_counter()
-        model = QuantumAutoencoder(random_state=0).fit(X)
+        QuantumAutoencoder(random_state=0).fit(X)
         seconds, peak = time.perf_counter() - started, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
-        print(
-            f"{model.scorer_.n_qubits} qubits: a default fit of {len(X):,} images {seconds:.1f} s, peak {peak:.2f} GB"
-        )
+        print(f"{side}x{side}: a default fit of {len(X):,} images {seconds:.1f} s, peak {peak:.2f} GB")
 
 
 def scoring() -> None:
@@ -105,14 +118,14 @@ def scoring() -> None:
     product = best(lambda: X @ matrix)
     print(f"One NumPy product: {product:.3f} s")
     for encoding, data in (("image", X), ("amplitude", X), ("table", table)):
-        model = QuantumAutoencoder(encoding=encoding, epochs=1, random_state=0).fit(data[:5000])
+        model = QuantumAutoencoder(encoding=encoding, prototypes=0, epochs=1, random_state=0).fit(data[:5000])
         seconds = best(partial(model.score_samples, data))
         print(f"{encoding}: {seconds:.3f} s, {seconds / product:.2f}x")
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("what", choices=["tutorial", "rows", "scoring", "widths"])
+    parser.add_argument("what", choices=["tutorial", "rows", "scoring", "neighbours", "widths"])
     parser.add_argument("--peer-python", default=sys.executable)
     parser.add_argument("--qubits", type=int, choices=[6, 8, 10, 12], default=6)
     parser.add_argument("--layers", choices=["scanned", "unrolled"], default="scanned")
@@ -120,4 +133,4 @@ if __name__ == "__main__":
     if options.what == "tutorial":
         tutorial(options.peer_python, options.qubits, options.layers)
     else:
-        {"rows": rows, "scoring": scoring, "widths": widths}[options.what]()
+        {"rows": rows, "scoring": scoring, "neighbours": neighbours, "widths": widths}[options.what]()

@@ -1,3 +1,5 @@
-# How a row becomes a state, and a score an alarm.
+# How a row becomes a state, and when its score is flagged.
 encoding: auto  # image, table or amplitude (the row divided by its length); auto follows the dataset
-false_positive_rate: 0.01  # share of held-out normal rows above the threshold
+prototypes: auto  # the most averages of normal rows that a row is measured from; auto is 512, or 0 where validation anomalies favour that
+max_contamination: null  # share of training rows that may be anomalies; null is 0.1 without labels and 0 with them
+false_positive_rate: 0.01  # share of new normal rows that may be flagged

@@ -5,3 +5,6 @@ defaults:
 
 circuit:
   layers: 8
+
+detector:
+  prototypes: 0  # scores then span a wider range, which stands out of a device's noise

@@ -36,6 +36,11 @@ def table_model(table):
 
 
 @pytest.fixture(scope="session")
+def median_model(table):
+    return QuantumAutoencoder(prototypes=0, random_state=0).fit(table[:1000], X_val=table[1000:2000])
+
+
+@pytest.fixture(scope="session")
 def raw_digits():
     with np.load(PROJECT_ROOT / "data" / "raw" / "mnist.npz") as file:
         return file["x_train"], file["y_train"]

@@ -54,13 +54,14 @@ def test_training_lowers_true_losses_repeats_and_compiles_once(table, optimizer)
     assert compilations(other) == before > 0
 
 
-def test_defaults_come_close_to_the_floor(table_model):
-    assert table_model.history_[-1].train_loss < 1.02 * table_model.loss_floor_
+def test_defaults_come_close_to_the_floor(table_model, median_model):
+    assert table_model.history_[-1].train_loss < 1.1 * table_model.loss_floor_
+    assert median_model.history_[-1].train_loss < 1.02 * median_model.loss_floor_
 
 
 def test_best_epoch_patience_and_restarts(table):
     strangers = np.random.default_rng(0).permuted(table[:200], axis=0)  # training soon stops helping these
-    model = small(epochs=40, iterations=1, patience=2, restarts=2).fit(table[:500], X_val=strangers)
+    model = small(prototypes=0, epochs=40, iterations=1, patience=2, restarts=2).fit(table[:500], X_val=strangers)
     history = pd.DataFrame(model.history_).set_index("epoch")
     assert history.index.tolist() == list(range(1, len(history) + 1))
     assert set(history.total) == {120}
@@ -76,7 +77,7 @@ def test_without_keep_best_validation_rows_choose_nothing(table):
 
 
 def test_a_warm_start_goes_on_from_its_angles(table, table_model):
-    warm = QuantumAutoencoder(epochs=1, iterations=1, initial_parameters=table_model.parameters_, random_state=5)
+    warm = QuantumAutoencoder(epochs=1, iterations=1, initial_parameters=table_model.parameters_, random_state=0)
     warm.fit(table[:1000], X_val=table[1000:2000])
     assert warm.history_[0].train_loss <= table_model.history_[table_model.best_epoch_ - 1].train_loss + 1e-6
 
@@ -146,7 +147,9 @@ def test_a_numeric_frame_and_its_array_agree(table):
         ("optimizer", "bfgs", "one of lbfgs, adam, sgd"),
         ("trash_qubits", 5, "trash_qubits: 5 of 4 qubits"),
         ("ansatz", "rings", 'Did you mean "ring"'),
-        ("initial_parameters", [0.0], "initial_parameters: 1 finite angles do not fit a circuit of 30"),
+        ("initial_parameters", [0.0], "initial_parameters: 1 finite angles do not fit a circuit of 36"),
+        ("prototypes", -1, "prototypes: -1 is not allowed"),
+        ("max_contamination", 0.9, "a share from 0 to 0.5"),
     ],
 )
 def test_bad_arguments_are_named(table, argument, value, message):
@@ -158,6 +161,21 @@ def test_bad_arguments_are_named(table, argument, value, message):
 def test_too_many_features_are_refused(width, encoding):
     with pytest.raises(QsiftError, match="limit of 12 qubits"):
         small(encoding=encoding).fit(np.random.default_rng(0).random((5, width)))
+
+
+@pytest.mark.parametrize(
+    ("labels", "message"), [([0, 1], "X_val has 3 rows"), ([1, -1, 1], "-1 is not a label"), ([1, 1, 1], "every row")]
+)
+def test_bad_validation_labels_are_named(table, labels, message):
+    with pytest.raises(QsiftError, match=message):
+        small().fit(table[:50], X_val=table[50:53], y_val=labels)
+    with pytest.raises(QsiftError, match="Pass X_val too"):
+        small().fit(table[:50], y_val=labels)
+
+
+def test_threads_change_no_score(table, table_model):
+    scores = table_model.anomaly_scores(np.tile(table, (7, 1)))
+    np.testing.assert_allclose(scores, np.tile(table_model.anomaly_scores(table), 7), atol=1e-13)
 
 
 def test_libraries_load_late_and_quietly():
@@ -176,7 +194,9 @@ QuantumAutoencoder(layers=1, epochs=1).fit([[1.0], [2.0], [4.0]]).to_qibo()
 
 def test_threads_change_no_result_and_wide_losses_are_true():
     images = np.random.default_rng(0).random((700, 16, 32))
-    one, three = (small(epochs=2, iterations=3, n_jobs=n).fit(images[:600], X_val=images[600:]) for n in (1, 3))
+    one, three = (
+        small(prototypes=0, epochs=2, iterations=3, n_jobs=n).fit(images[:600], X_val=images[600:]) for n in (1, 3)
+    )
     np.testing.assert_array_equal(one.parameters_, three.parameters_)
     kept = three.history_[three.best_epoch_ - 1]
     assert kept.train_loss == one.history_[kept.epoch - 1].train_loss < three.history_[0].train_loss

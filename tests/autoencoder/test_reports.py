@@ -12,9 +12,9 @@ from sklearn.preprocessing import normalize
 
 from qsift import QuantumAutoencoder
 from qsift.autoencoder.ansatz import ANSATZES
-from qsift.config.autoencoder import AnsatzConfig, DetectorConfig, OptimizerConfig, estimator_arguments
+from qsift.config.autoencoder import AnsatzConfig, DetectorConfig, LbfgsConfig, OptimizerConfig, estimator_arguments
 from qsift.evaluation import autoencoder_plots as plots
-from qsift.evaluation.autoencoder_baselines import baseline_scores
+from qsift.evaluation.autoencoder_baselines import baseline_scores, network_layers, without_circuit
 from qsift.files import PROJECT_ROOT
 
 
@@ -25,7 +25,7 @@ def conf(name):
 def configured(circuit="ring", optimizer="lbfgs", **changes):
     optimizer = TypeAdapter(OptimizerConfig).validate_python(conf(f"optimizer/{optimizer}") | changes)
     sections = AnsatzConfig(**conf(f"circuit/{circuit}")), optimizer, DetectorConfig(**conf("detector/default"))
-    return QuantumAutoencoder(**estimator_arguments(*sections, images=False))
+    return QuantumAutoencoder(**estimator_arguments(*sections, images=False, labelled=False))
 
 
 def test_the_configuration_has_the_estimators_defaults(table):
@@ -44,8 +44,9 @@ def test_bad_settings_are_refused(change):
 
 def test_each_baseline_finds_shuffled_rows(table):
     rows = np.vstack([table[2000:2300], np.random.default_rng(0).permuted(table[2300:2600], axis=0)])
-    scores = baseline_scores(table[:800], table[800:1200], rows, images=False, seed=0)
-    assert list(scores) == ["PCA reconstruction", "Isolation Forest", "One-class SVM"]
+    scores = baseline_scores(table[:800], table[800:1200], rows, images=False, n_parameters=600, seed=0)
+    assert list(scores)[:2] == ["Nearest neighbours", "Neural autoencoder"]
+    assert len(scores) == 5
     assert min(roc_auc_score(np.arange(600) >= 300, score) for score in scores.values()) > 0.7
 
 
@@ -54,16 +55,39 @@ def test_the_pca_baseline_is_scikit_learns(digits, count):
     train, rows = normalize(digits[3][:count]), normalize(digits[4][:20])
     pca = PCA(0.8).fit(train)
     errors = np.square(rows - pca.inverse_transform(pca.transform(rows))).sum(axis=1)
-    found = baseline_scores(9 * train, train, digits[4][:20], images=True, seed=0)["PCA reconstruction"]
+    found = baseline_scores(9 * train, train, digits[4][:20], images=True, n_parameters=600, seed=0)[
+        "PCA reconstruction"
+    ]
     np.testing.assert_allclose(found / found.sum(), errors / errors.sum())
 
 
 @pytest.mark.parametrize("train", [np.zeros((2, 1)), np.c_[np.arange(9.0), np.ones(9)]])
 def test_baselines_rank_distant_rows_of_degenerate_data(train):
     rows = train[:1] + np.array([[0], [1e3], [1e12]])
-    scores = baseline_scores(train, train, rows, images=False, seed=0)
+    scores = baseline_scores(train, train, rows, images=False, n_parameters=600, seed=0)
     assert np.isfinite(list(scores.values())).all()
     assert (np.diff(scores["One-class SVM"]) > 0).all()
+
+
+@pytest.mark.parametrize(("inputs", "wanted"), [(3, 441), (12, 588), (29, 735), (64, 882)])
+def test_the_network_has_about_as_many_parameters_as_the_circuit(inputs, wanted):
+    sizes = np.array([inputs, *network_layers(inputs, wanted), inputs])
+    assert (sizes[:-1] + 1) @ sizes[1:] == pytest.approx(wanted, rel=0.1)
+    assert sizes[2] < inputs
+
+
+def test_without_the_circuit_a_score_is_the_distance_from_the_mean_state(table, table_model):
+    train, rows = (table_model.scorer_.states(part) for part in (table[:1000], table[2000:2050]))
+    mean_state = np.linalg.svd(train, full_matrices=False)[2][0]
+    found = without_circuit(table_model.scorer_, table[:1000], table[2000:2050])
+    np.testing.assert_allclose(found, 1 - (rows @ mean_state) ** 2, atol=1e-12)
+
+
+def test_labelled_rows_are_trusted_and_a_stored_config_has_no_prototypes():
+    circuit, optimizer = AnsatzConfig(**conf("circuit/ring")), LbfgsConfig(**conf("optimizer/lbfgs"))
+    stored = DetectorConfig(encoding="auto", false_positive_rate=0.01)
+    arguments = estimator_arguments(circuit, optimizer, stored, images=False, labelled=True)
+    assert (arguments["prototypes"], arguments["max_contamination"]) == (0, 0)
 
 
 def texts(figure):
@@ -73,8 +97,8 @@ def texts(figure):
 
 def test_the_circuit_drawing_accounts_for_every_gate(image_model):
     labels = texts(plots.circuit_figure(image_model.scorer_))
-    assert labels.count("trash") == 4
-    assert sum(label[:2] in ("RX", "RY", "RZ") for label in labels) == 18 + 18 + 12
+    assert labels.count("trash") == 6
+    assert sum(label[:2] in ("RX", "RY", "RZ") for label in labels) == 18 + 18 + 18
     assert f"{46 * 24:,}\nmore\ngates" in labels
 
 
@@ -82,7 +106,7 @@ def test_images_stand_beside_their_reconstructions(digits, image_model):
     for anomalous, pictures in ((digits[1][:3], 22), (None, 16)):
         figure = plots.reconstruction_figure(image_model.scorer_, digits[0], anomalous, (8, 8))
         assert len(figure.axes[0].images) == pictures
-        assert f"{image_model.anomaly_scores(digits[0][:1])[0]:.2f}" in texts(figure)
+        assert f"{image_model.anomaly_scores(digits[0][:1])[0]:.2g}" in texts(figure)
 
 
 @pytest.mark.parametrize("draw", [plots.drivers_figure, plots.table_reconstruction_figure])

@@ -17,11 +17,12 @@ def untrained(n_qubits, ansatz="ring"):
     return QuantumAutoencoder.from_parameters(angles, n_qubits, 2, 1, ansatz=ansatz).scorer_
 
 
-@pytest.fixture(params=["table", "image", "amplitude", "wide"])
-def case(request, table, table_model, digits, image_model):
+@pytest.fixture(params=["table", "median", "image", "amplitude", "wide"])
+def case(request, table, table_model, median_model, digits, image_model):
     rows = np.random.default_rng(0).normal(size=(3, 2048))
     return {
         "table": (table_model.scorer_, np.vstack([table[:2], 40 * table[2], np.zeros(12)])),
+        "median": (median_model.scorer_, np.vstack([table[:2], 40 * table[2], np.zeros(12)])),
         "image": (image_model.scorer_, np.vstack([digits[0][0], digits[1][0] - 9, np.zeros(64)])),
         "amplitude": (untrained(3, "real"), np.vstack([rows[:, :8] * [[1], [1e-300], [1e300]], np.zeros(8)])),
         "wide": (untrained(11), rows),
@@ -95,7 +96,7 @@ def test_reconstruction_is_qibos_inverse_circuit_on_the_kept_part(qibo_run):
 def test_normal_rows_come_back_in_their_own_units(table, table_model, digits, image_model):
     assert (np.median(np.abs(table_model.reconstruct(table) - table), axis=0) < 0.3 * table.std(axis=0)).all()
     zeros, ones = (np.linalg.norm(image_model.reconstruct(d) - d) / np.linalg.norm(d) for d in (digits[0], digits[1]))
-    assert zeros < 0.35 < 0.6 < ones
+    assert zeros < 0.25 < 0.4 < ones
 
 
 def test_a_wide_circuit_becomes_a_matrix_after_many_batches_but_never_for_single_rows():

@@ -10,7 +10,7 @@ from qsift import QsiftError
 from qsift.autoencoder.ansatz import ANSATZES, gate_list
 from qsift.autoencoder.backprop import CompiledCircuit, compiled
 from qsift.autoencoder.circuit import Gate, GateList
-from qsift.autoencoder.encoding import Encoding
+from qsift.autoencoder.encodings.amplitude import Encoding
 from qsift.autoencoder.export import to_qibo
 from qsift.autoencoder.moments import loss_floor, principal_states, watched_states
 from qsift.autoencoder.optimizers import Descent

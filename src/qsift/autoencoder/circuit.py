@@ -9,6 +9,7 @@ qubits to the front, so a whole circuit is one loop of "multiply, then gather".
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import count, product
+from math import ceil
 from typing import NamedTuple
 
 import numpy as np
@@ -22,6 +23,10 @@ ENTANGLERS = ("cx", "cz")
 SLOTS = 3
 #: 1, -iX, -iY, -iZ. A rotation is cos(angle / 2) times the first plus sin(angle / 2) times one of the others.
 UNITS = np.array([[[1, 0], [0, 1]], [[0, -1j], [-1j, 0]], [[0, -1], [1, 0]], [[-1j, 0], [0, 1j]]])
+#: The states that are simulated at a time, up to this many qubits and beyond: they stay in the processor's cache.
+_NARROW_QUBITS, _NARROW_BATCH, _WIDE_BATCH = 8, 128, 32
+#: A block's matrix has 4^qubits entries, so wider ones cost more than the blocks they save.
+_MAX_BLOCK_QUBITS = 4
 
 
 class Gate(NamedTuple):
@@ -99,7 +104,7 @@ class GateList:
         steps = list(zip(matrices, self.blocks.sources, self.blocks.signs, strict=True))
         signed = bool((self.blocks.signs < 0).any())
         result = np.empty(states.shape, np.result_type(matrices, states))
-        size = 128 if self.n_qubits <= 8 else 32  # states at a time: they stay in the processor's cache
+        size = _NARROW_BATCH if self.n_qubits <= _NARROW_QUBITS else _WIDE_BATCH
         for start in range(0, len(states), size):
             psi = np.array(states[start : start + size].T, result.dtype, order="C")
             spare = np.empty_like(psi)
@@ -158,7 +163,8 @@ def _stages(gates: tuple[Gate, ...]) -> list[_Stage]:
 
 def _compile(circuit: GateList) -> Blocks:
     n = circuit.n_qubits
-    width = n if n <= 4 else 3 if n in (5, 6, 9) else 4  # the fewest blocks a layer, then the smallest
+    blocks_per_layer = ceil(n / _MAX_BLOCK_QUBITS)
+    width = ceil(n / blocks_per_layer)
     index = np.arange(2**n)
     plan: list[tuple[list[int], dict[int, list[tuple[int, int]]], list[Gate]]] = []
     for stage in _stages(circuit.gates):

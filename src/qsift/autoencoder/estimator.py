@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -13,19 +14,20 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 from threadpoolctl import threadpool_limits
 
-from qsift.autoencoder import export
+from qsift.autoencoder import export, inputs
+from qsift.autoencoder.choice import Candidate, EncodingChooser
 from qsift.autoencoder.circuit import GateList
-from qsift.autoencoder.encoding import Encoding
-from qsift.autoencoder.fitting import aim_alarm, default_trash_qubits, fit_encoding
+from qsift.autoencoder.encodings.amplitude import Encoding
+from qsift.autoencoder.encodings.local import LocalEncoding
+from qsift.autoencoder.encodings.table import TableEncoding
 from qsift.autoencoder.moments import amplitude_parts, loss_floor, principal_states, watched_states
 from qsift.autoencoder.optimizers import Descent, Lbfgs
 from qsift.autoencoder.scorer import AutoencoderScorer
 from qsift.autoencoder.threshold import threshold_at
 from qsift.autoencoder.training import Epoch, Training
-from qsift.config.autoencoder import RULES
+from qsift.config.autoencoder import MAX_CONTAMINATION, RULES
 from qsift.data.names import unique_names
-from qsift.data.tables.encode import TableEncoder, fit_encoder
-from qsift.data.tables.screening import identifier_reason
+from qsift.data.tables.encode import TableEncoder
 from qsift.errors import QsiftError
 from qsift.rules import check
 
@@ -35,6 +37,10 @@ if TYPE_CHECKING:
     from qsift.autoencoder.ansatz import Ansatz
 
 _RATES = {"adam": 0.02, "sgd": 0.5}
+#: Fewer rows than this are scored sooner than threads are set up.
+_THREADED_ROWS = 20_000
+#: With prototypes, a row far out in any direction scores about 1 or more. No threshold is extrapolated beyond this.
+_BELOW_FAR_ROWS = 0.9
 
 
 class QuantumAutoencoder(OutlierMixin, BaseEstimator):
@@ -45,9 +51,13 @@ class QuantumAutoencoder(OutlierMixin, BaseEstimator):
     Args:
         ansatz: ``"ring"``, ``"line"``, ``"real"``, or a function as in ``qsift.autoencoder.ansatz``.
         layers: The ansatz's depth.
-        trash_qubits: How many qubits are measured. None keeps two qubits, and measures at least two.
+        trash_qubits: How many qubits are measured. None is all of them with prototypes; else all but two, at least two.
         encoding: ``"image"``, ``"table"``, or ``"amplitude"`` for the row divided by its length. ``"auto"`` is
-            ``"image"`` for a stack of images, or flat rows whose columns vary like a grid of pixels, else ``"table"``.
+            ``"image"`` for a stack of images, or flat rows that vary like square ones, else ``"table"``.
+        prototypes: The most averages of normal rows that an image or a table's row is measured from; 0 uses none.
+            ``"auto"`` is 512, or 0 for a table whose ``y_val`` shows that to be clearly better.
+        max_contamination: The share of the training rows that may be anomalies. A smaller group than that, far from
+            the other rows, is not taken for normal. Use 0 where every row is known to be normal.
         optimizer: ``"lbfgs"``, ``"adam"`` or ``"sgd"``.
         epochs: Passes over the rows; for L-BFGS, runs of ``iterations`` steps.
         iterations: L-BFGS steps in an epoch.
@@ -61,8 +71,8 @@ class QuantumAutoencoder(OutlierMixin, BaseEstimator):
         initial_parameters: Angles for the first run to start from.
         false_positive_rate: The share of normal rows that ``predict`` may flag.
         validation_size: The share of rows held out when ``fit`` gets no ``X_val``.
-        n_jobs: Threads, which circuits of 7 qubits or more use; -1 is every core. They change no result.
-        random_state: The seed of the hold-out, the first angles and the batches.
+        n_jobs: Threads, for wide circuits and for scoring many rows; -1 is every core. They change no result.
+        random_state: The seed of the hold-out, the prototypes, the first angles and the batches.
 
     Attributes:
         parameters_: The trained angles, in the order of the circuit's rotations.
@@ -70,9 +80,12 @@ class QuantumAutoencoder(OutlierMixin, BaseEstimator):
         history_: An ``Epoch`` for each epoch; ``best_epoch_`` is the number of the one that was kept.
         loss_floor_: The training loss that no circuit on these qubits can beat.
         threshold_: The anomaly score above which a row is flagged; ``offset_`` is its negative.
+        encodings_tried_: The validation average precision of each encoding, if ``y_val`` chose among them.
         encoder_: The ``TableEncoder`` of a DataFrame, else None.
         left_out_: A DataFrame's row numbers and identifiers, which are not used, each with its reason.
     """
+
+    scorer_: AutoencoderScorer
 
     def __init__(
         self,
@@ -81,6 +94,8 @@ class QuantumAutoencoder(OutlierMixin, BaseEstimator):
         layers: int = 48,
         trash_qubits: int | None = None,
         encoding: str = "auto",
+        prototypes: int | str = "auto",
+        max_contamination: float = MAX_CONTAMINATION,
         optimizer: str = "lbfgs",
         epochs: int = 10,
         iterations: int = 25,
@@ -102,6 +117,8 @@ class QuantumAutoencoder(OutlierMixin, BaseEstimator):
         self.layers = layers
         self.trash_qubits = trash_qubits
         self.encoding = encoding
+        self.prototypes = prototypes
+        self.max_contamination = max_contamination
         self.optimizer = optimizer
         self.epochs = epochs
         self.iterations = iterations
@@ -129,46 +146,48 @@ class QuantumAutoencoder(OutlierMixin, BaseEstimator):
         """
         self = cls(ansatz=ansatz, layers=layers, trash_qubits=trash_qubits, encoding="amplitude")
         check(vars(self), RULES)
-        self._adopt(self._circuit(n_qubits), np.array(angles, float).ravel(), Encoding(2**n_qubits))
+        self._adopt(self._circuit(Encoding(2**n_qubits)), np.array(angles, float).ravel(), Encoding(2**n_qubits))
         self.n_features_in_, self.encoder_ = 2**n_qubits, None
         return self
 
     @threadpool_limits.wrap(1, "blas")  # on a busy machine, threads that share small products wait for each other
     def fit(
-        self, X: Any, y: Any = None, *, X_val: Any = None, callback: Callable[[Epoch], object] | None = None
+        self,
+        X: Any,
+        y: Any = None,
+        *,
+        X_val: Any = None,
+        y_val: Any = None,
+        callback: Callable[[Epoch], object] | None = None,
     ) -> Self:
         """Train on normal rows: a matrix, a DataFrame or a stack of grey images. ``y`` is ignored.
 
         ``X_val`` holds other normal rows, which choose the epoch and set the threshold; without it, some of ``X``
-        are held out. ``callback`` is called as each epoch ends.
+        are held out. It may also hold anomalies, marked 1 in ``y_val``, which only choose a table's encoding.
+        ``callback`` is called as each epoch ends.
         """
         check(vars(self), RULES)
+        if X_val is None and y_val is not None:
+            raise QsiftError("y_val: it labels the rows of X_val, and none were given. Pass X_val too.")
         rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31))
-        columns = X.shape[2] if getattr(X, "ndim", 2) == 3 else None
-        train, validation = self._read_training_rows(X, X_val, rng.spawn(1)[0])
-        encoding = fit_encoding(train, self.encoding, self.trash_qubits, rng.spawn(1)[0], columns)
-        circuit = self._circuit(encoding.n_qubits)
-        initial = None if self.initial_parameters is None else np.array(self.initial_parameters, float).ravel()
-        if initial is not None:
-            circuit.check_angles(initial, "initial_parameters")
+        holdout_rng, encoding_rng = rng.spawn(2)
+        columns = X.shape[2] if inputs.is_stack(X) else None
+        train, validation = self._read_training_rows(X, X_val, holdout_rng)
+        anomalous = inputs.anomaly_flags(y_val, len(validation))
+        held_out = validation[~anomalous] if anomalous.any() else validation
 
-        principal = principal_states(train, encoding)
-        watched = watched_states(principal), watched_states(principal_states(validation, encoding))
+        chooser = EncodingChooser(self.encoding, self.prototypes, self.max_contamination, columns, encoding_rng)
         with ThreadPoolExecutor(effective_n_jobs(self.n_jobs)) as pool:
-            optimizer = self._optimizer(train, encoding, principal, pool)
-            training = Training(
-                circuit, optimizer, *watched, self.patience, self.restarts, self.keep_best, callback, pool
-            )
-            kept = training.run(initial, rng)
-        self._adopt(circuit, kept.parameters, aim_alarm(encoding, circuit, kept.parameters))
-        self.history_, self.best_epoch_ = training.history, kept.epoch
-        self.loss_floor_ = loss_floor(circuit, principal)
-        self.threshold_ = threshold_at(self.scorer_.scores(validation), self.false_positive_rate)
+            chosen, self.encodings_tried_ = chooser.choose(train, validation, anomalous, pool)
+            self._train(chosen, train, held_out, callback, rng, pool)
+            self._set_threshold(self.scorer_.scores(held_out, pool))
+        if X_val is None:
+            self.scorer_ = replace(self.scorer_, encoding=chooser.with_held_out(self.scorer_.encoding, train, held_out))
         return self
 
     def calibrate(self, X: Any) -> Self:
         """Set the threshold from normal rows that were not trained on."""
-        self.threshold_ = threshold_at(self.anomaly_scores(X), self.false_positive_rate)
+        self._set_threshold(self.anomaly_scores(X))
         return self
 
     @property
@@ -180,7 +199,11 @@ class QuantumAutoencoder(OutlierMixin, BaseEstimator):
     def anomaly_scores(self, X: Any) -> np.ndarray:
         """Return each row's loss, from 0 to the number of trash qubits; higher is more anomalous."""
         check_is_fitted(self, "scorer_")
-        return self.scorer_.scores(self._read(X))
+        rows = self._read(X)
+        if len(rows) < _THREADED_ROWS or not isinstance(self.scorer_.encoding, LocalEncoding):
+            return self.scorer_.scores(rows)
+        with threadpool_limits(1, "blas"), ThreadPoolExecutor(effective_n_jobs(self.n_jobs)) as pool:
+            return self.scorer_.scores(rows, pool)
 
     def score_samples(self, X: Any) -> np.ndarray:
         """Return minus the loss: higher is more normal, as everywhere in scikit-learn."""
@@ -208,7 +231,7 @@ class QuantumAutoencoder(OutlierMixin, BaseEstimator):
         """Return the rows as the inverse circuit gives them back once the trash is discarded."""
         check_is_fitted(self, "scorer_")
         rows = export.reconstruct(self.scorer_, self._read(X))
-        return rows.reshape(X.shape) if getattr(X, "ndim", 2) == 3 else rows
+        return rows.reshape(X.shape) if inputs.is_stack(X) else rows
 
     def to_qibo(self) -> "Circuit":
         """Return the trained encoder. It takes ``scorer_.states(X)``, and its first qubits are the trash."""
@@ -220,12 +243,39 @@ class QuantumAutoencoder(OutlierMixin, BaseEstimator):
         tags.input_tags.three_d_array = True
         return tags
 
-    def _circuit(self, n_qubits: int) -> GateList:
+    def _train(
+        self,
+        chosen: Candidate,
+        train: np.ndarray,
+        held_out: np.ndarray,
+        callback: Callable[[Epoch], object] | None,
+        rng: np.random.Generator,
+        pool: Executor,
+    ) -> None:
+        encoding, circuit = chosen.encoding, self._circuit(chosen.encoding)
+        initial = None if self.initial_parameters is None else np.array(self.initial_parameters, float).ravel()
+        if initial is not None:
+            circuit.check_angles(initial, "initial_parameters")
+        watched = watched_states(chosen.principal), watched_states(principal_states(held_out, encoding))
+        optimizer = self._optimizer(train, encoding, chosen.principal, pool)
+        training = Training(circuit, optimizer, *watched, self.patience, self.restarts, self.keep_best, callback, pool)
+        kept = training.run(initial, rng)
+        if isinstance(encoding, TableEncoding):
+            encoding = encoding.with_outlier_state(circuit, kept.parameters)
+        self._adopt(circuit, kept.parameters, encoding)
+        self.history_, self.best_epoch_ = training.history, kept.epoch
+        self.loss_floor_ = loss_floor(circuit, chosen.principal)
+
+    def _set_threshold(self, normal_scores: np.ndarray) -> None:
+        local = isinstance(self.scorer_.encoding, LocalEncoding)
+        ceiling = _BELOW_FAR_ROWS if local else _BELOW_FAR_ROWS * self.scorer_.trash_qubits
+        self.threshold_ = threshold_at(normal_scores, self.false_positive_rate, ceiling)
+
+    def _circuit(self, encoding: Encoding) -> GateList:
         from qsift.autoencoder.ansatz import gate_list
 
-        return gate_list(
-            self.ansatz, n_qubits, int(self.layers), int(self.trash_qubits or default_trash_qubits(n_qubits))
-        )
+        trash_qubits = self.trash_qubits or encoding.default_trash_qubits
+        return gate_list(self.ansatz, encoding.n_qubits, int(self.layers), int(trash_qubits))
 
     def _optimizer(
         self, rows: np.ndarray, encoding: Encoding, principal: np.ndarray, pool: Executor
@@ -247,38 +297,20 @@ class QuantumAutoencoder(OutlierMixin, BaseEstimator):
         frame = isinstance(X, pd.DataFrame)
         if frame:
             X = X.set_axis(unique_names(X.columns), axis=1)
-        X = validate_data(self, X if frame else _flat(X), skip_check_array=frame, ensure_min_samples=2)
+        X = validate_data(self, X if frame else inputs.flat(X), skip_check_array=frame, ensure_min_samples=2)
         if len(X) < 2:
             raise QsiftError(f"X: {len(X)} sample(s) cannot train a detector. Give it more normal rows.")
         gaps = X.columns[X.isna().any()] if frame else ()
         if X_val is None:
-            count = int(np.clip(round(self.validation_size * len(X)), 1, len(X) - 1))
-            held_out = rng.permutation(len(X)) < count
-            X, X_val = X[~held_out], X[held_out]
+            X, X_val = inputs.hold_out(X, self.validation_size, rng)
         if frame:
-            X = self._fit_columns(X, gaps)
+            self.encoder_, X, self.left_out_ = inputs.fit_columns(X, gaps)
         return X, self._read(X_val, finite=True)
-
-    def _fit_columns(self, frame: pd.DataFrame, gaps: Sequence[str]) -> np.ndarray:
-        encoder, matrix = fit_encoder(frame, may_be_missing=gaps)
-        for place, (name, kind) in enumerate(zip(encoder.names, encoder.kinds, strict=True)):
-            typed = frame.iloc[:, place].astype("str") if kind == "text" else pd.Series(matrix[:, place])
-            if kind != "date" and (reason := identifier_reason(name, typed)):
-                self.left_out_[name] = reason
-        used = [name not in self.left_out_ for name in encoder.names]
-        if not any(used):
-            raise QsiftError("X: every column is a row number or an identifier. Give columns that describe the rows.")
-        self.encoder_ = encoder.select([name for name in encoder.names if name not in self.left_out_])
-        return matrix[:, used]
 
     def _read(self, X: Any, *, finite: bool = False) -> np.ndarray:
         """Return a matrix. The scorer finds values that are not finite in its own pass over the rows."""
         if self.encoder_ is None:
-            return validate_data(self, _flat(X), reset=False, ensure_all_finite=finite)
+            return validate_data(self, inputs.flat(X), reset=False, ensure_all_finite=finite)
         if not isinstance(X, pd.DataFrame) and np.shape(X)[1:] == (self.n_features_in_,):
             X = pd.DataFrame(X, columns=self.feature_names_in_, copy=False)
         return self.encoder_.transform(X)
-
-
-def _flat(X: Any) -> Any:
-    return X.reshape(len(X), X.shape[1] * X.shape[2]) if getattr(X, "ndim", 2) == 3 else X

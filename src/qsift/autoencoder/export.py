@@ -87,8 +87,9 @@ def reconstruct(scorer: AutoencoderScorer, X: np.ndarray) -> np.ndarray:
     """
     encoding = scorer.encoding
     decoded = scorer.filtered(scorer.states(X), scorer.circuit.trash_observable == 0)
-    lengths = np.linalg.norm(encoding.mix(encoding.values(np.asarray(X))), axis=1, keepdims=True)
-    return encoding.decode(decoded.real[:, : encoding.width] * lengths)
+    rows = np.asarray(X)
+    lengths = np.linalg.norm(encoding.mix(encoding.values(rows)), axis=1, keepdims=True)
+    return encoding.decode(rows, decoded.real[:, : encoding.width] * lengths)
 
 
 def device_program(scorer: AutoencoderScorer) -> DeviceProgram:

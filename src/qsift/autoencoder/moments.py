@@ -5,21 +5,35 @@ whose outer products sum to rho give the same loss, and 2^n of them are enough, 
 """
 
 from collections.abc import Iterator
+from concurrent.futures import Executor
 
 import numpy as np
 
 from qsift.autoencoder.circuit import GateList
-from qsift.autoencoder.encoding import Encoding
+from qsift.autoencoder.encodings.amplitude import Encoding
+from qsift.autoencoder.encodings.local import LocalEncoding
+
+#: Amplitudes that are computed at once: they stay in the processor's cache.
+_PART = 2**15
+#: Finding each row's prototypes would outweigh the training, so rho is then taken from about this many rows.
+_LOCAL_ROWS = 10_000
+#: The widest states whose losses are logged in double precision, and the widest of which all are measured.
+_DOUBLE_PRECISION_WIDTH, _EXACT_WIDTH = 2**8, 2**10
+#: Of wider ones, the leading states are measured as they are, and the rest as random sums.
+_LEADING_STATES, _SUMMED_STATES = 128, 64
+#: An eigenvalue of rho below this is rounding error.
+_NEGLIGIBLE = 1e-14
 
 
 def amplitude_parts(rows: np.ndarray, encoding: Encoding) -> Iterator[np.ndarray]:
     """Encode the rows a few at a time, so that no float64 copy of them all is made."""
-    size = max(encoding.width, 2**15 // encoding.width)
-    return (encoding.amplitudes(rows[start : start + size]) for start in range(0, len(rows), size))
+    return map(encoding.amplitudes, _parts(rows, encoding))
 
 
 def principal_states(rows: np.ndarray, encoding: Encoding) -> np.ndarray:
     """Return rho's eigenvectors as rows, each times the root of its eigenvalue, the largest first."""
+    if isinstance(encoding, LocalEncoding) and len(rows) > _LOCAL_ROWS:
+        rows = rows[np.linspace(0, len(rows) - 1, _LOCAL_ROWS).astype(int)]
     if len(rows) < encoding.width:
         states = encoding.amplitudes(rows)
         factor = np.linalg.eigh(states @ states.T)[1].T @ states
@@ -29,20 +43,48 @@ def principal_states(rows: np.ndarray, encoding: Encoding) -> np.ndarray:
     return np.pad(factor[::-1] / np.sqrt(len(rows)), [(0, 0), (0, 2**encoding.n_qubits - encoding.width)])
 
 
+def principal_axes(principal: np.ndarray, width: int) -> np.ndarray:
+    """Return, as unit rows of this width, the principal states that the rows occupy."""
+    eigenvalues = np.vecdot(principal, principal)
+    occupied = eigenvalues > _NEGLIGIBLE
+    return principal[occupied, :width] / np.sqrt(eigenvalues[occupied, None])
+
+
 def watched_states(principal: np.ndarray) -> np.ndarray:
     """Return the states that each epoch's loss is measured on: up to 10 qubits, all of them.
 
     From 9 qubits on that costs as much as training, so they are in single precision. Beyond 10, the weaker states
-    are also summed with random signs into 64, which leaves the loss unbiased and within about 1%.
+    are also summed with random signs, which leaves the loss unbiased and within about 1%.
     """
-    if principal.shape[1] <= 2**8:
+    if principal.shape[1] <= _DOUBLE_PRECISION_WIDTH:
         return principal
-    if principal.shape[1] <= 2**10 or len(principal) <= 192:
+    if principal.shape[1] <= _EXACT_WIDTH or len(principal) <= _LEADING_STATES + _SUMMED_STATES:
         return principal.astype(np.float32)
-    signs = np.random.default_rng(0).choice([-1, 1], (64, len(principal) - 128)) / 8
-    return np.vstack([principal[:128], signs @ principal[128:]], dtype=np.float32)
+    leading, weaker = principal[:_LEADING_STATES], principal[_LEADING_STATES:]
+    signs = np.random.default_rng(0).choice([-1, 1], (_SUMMED_STATES, len(weaker)))
+    return np.vstack([leading, signs @ weaker / np.sqrt(_SUMMED_STATES)], dtype=np.float32)
 
 
 def loss_floor(circuit: GateList, principal: np.ndarray) -> float:
     """Return the lowest mean loss of any unitary: the largest eigenvalues of rho on the lowest of H."""
     return float(np.square(principal).sum(axis=1) @ np.sort(circuit.trash_observable)[: len(principal)])
+
+
+def best_unitary_scores(rows: np.ndarray, encoding: Encoding, principal: np.ndarray, pool: Executor) -> np.ndarray:
+    """Return the rows' scores under a unitary that reaches the loss floor, with the default trash qubits.
+
+    What lies outside the states that the training rows occupy counts with the mean of the levels that are left.
+    """
+    levels = np.sort(GateList(encoding.n_qubits, encoding.default_trash_qubits, ()).trash_observable)
+    axes = principal_axes(principal, encoding.width)
+    outside = levels[min(len(axes), len(levels) - 1) :].mean()
+
+    def score(part: np.ndarray) -> np.ndarray:
+        return outside + np.square(encoding.amplitudes(part) @ axes.T) @ (levels[: len(axes)] - outside)
+
+    return np.concatenate(list(pool.map(score, _parts(rows, encoding))))
+
+
+def _parts(rows: np.ndarray, encoding: Encoding) -> Iterator[np.ndarray]:
+    size = max(encoding.width, _PART // encoding.width)
+    return (rows[start : start + size] for start in range(0, len(rows), size))

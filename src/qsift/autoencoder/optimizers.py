@@ -5,6 +5,7 @@ from concurrent.futures import Executor
 from dataclasses import dataclass
 from functools import partial
 from itertools import count
+from math import ceil
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -15,6 +16,17 @@ if TYPE_CHECKING:
 
 #: Told an epoch's angles; answers whether to go on.
 Report = Callable[[np.ndarray], bool]
+#: L-BFGS trains on this many amplitudes in all, but on no fewer states. Up to 7 qubits that is every principal state.
+#: Beyond, it is the leading ones: a few hundred angles cannot place more.
+_TRAINED_AMPLITUDES, _MIN_TRAINED_STATES = 2**14, 16
+#: Wide states go to the threads in parts of this many amplitudes, and in no more parts.
+_PART_AMPLITUDES, _MAX_PARTS = 2**13, 4
+#: Enough that the steps run out before the line search's evaluations do.
+_EVALUATIONS_PER_STEP = 25
+#: A smaller gradient than this is rounding error in single precision.
+_CONVERGED = 1e-7
+#: Adam and SGD get their batches in groups of about this many amplitudes, and of no more batches.
+_GROUP_AMPLITUDES, _MAX_GROUP = 2**20, 256
 
 
 @dataclass(frozen=True)
@@ -28,12 +40,11 @@ class Lbfgs:
 
     def run(self, program: "CompiledCircuit", angles: np.ndarray, rng: np.random.Generator, report: Report) -> None:
         size = self.principal.shape[1]
-        # All of them up to 7 qubits. Beyond, the leading ones: a few hundred angles cannot place more.
-        states = np.zeros((size, min(size, max(16, 2**14 // size))), program.dtype)
+        states = np.zeros((size, min(size, max(_MIN_TRAINED_STATES, _TRAINED_AMPLITUDES // size))), program.dtype)
         leading = self.principal[: states.shape[1]]
         states[:, : len(leading)] = leading.T
-        # Wide states go to the pool in parts. Their number is fixed, so the threads cannot change a result.
-        parts = [part.copy() for part in np.hsplit(states, np.clip(states.size // 2**13, 1, 4))]
+        # The number of parts is fixed, so the threads cannot change a result.
+        parts = [part.copy() for part in np.hsplit(states, np.clip(states.size // _PART_AMPLITUDES, 1, _MAX_PARTS))]
         each = self.pool.map if len(parts) > 1 else map
         taken, unreported = count(1), True
 
@@ -54,7 +65,7 @@ class Lbfgs:
             jac=True,
             method="L-BFGS-B",
             callback=after_step,
-            options={"maxiter": steps, "maxfun": 25 * steps, "ftol": 0, "gtol": 1e-7},
+            options={"maxiter": steps, "maxfun": _EVALUATIONS_PER_STEP * steps, "ftol": 0, "gtol": _CONVERGED},
         )
         if unreported:  # it converged within an epoch
             report(result.x)
@@ -82,9 +93,9 @@ class Descent:
 
     def run(self, program: "CompiledCircuit", angles: np.ndarray, rng: np.random.Generator, report: Report) -> None:
         rows, batch = len(self.states), min(self.batch_size, len(self.states))
-        steps = -(-rows // batch)
+        steps = ceil(rows / batch)
         # Batches go to the program in groups of a fixed shape, so the number of rows compiles nothing anew.
-        group = int(np.clip(2**20 // (batch * program.size), 1, 256))
+        group = int(np.clip(_GROUP_AMPLITUDES // (batch * program.size), 1, _MAX_GROUP))
         batches, rates = np.zeros((group, program.size, batch), program.dtype), np.zeros(group)
         # States are weighted so that a batch's summed loss is its mean. The last batch may be short.
         weights = np.full(steps * batch, batch**-0.5, program.dtype)

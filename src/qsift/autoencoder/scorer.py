@@ -4,15 +4,17 @@ The score of a row with amplitudes a is <a| U^dagger H U |a>: the mean number of
 """
 
 from collections.abc import Iterator
+from concurrent.futures import Executor
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
 from qsift.autoencoder import export
 from qsift.autoencoder.circuit import Gate, GateList
-from qsift.autoencoder.encoding import Encoding, encoding_from_state
+from qsift.autoencoder.encodings.amplitude import Encoding
+from qsift.autoencoder.encodings.registry import encoding_from_state
 from qsift.circuits.forms import Circuits
 from qsift.errors import QsiftError
 
@@ -21,6 +23,12 @@ if TYPE_CHECKING:
 
 #: Fewer rows than this, such as a served request's, never wait for a wide circuit's matrix to be built.
 _BATCH = 64
+#: Up to this many qubits the circuit's matrix takes milliseconds to build, and is always used.
+_NARROW_QUBITS = 7
+#: A row's squared length must lie in this range for its score to be a ratio of squares that lost no digits.
+_SHORTEST, _LONGEST = 1e-200, 1e200
+#: Rows are scored in parts of about this many amplitudes, which stay in the processor's cache, but of no fewer rows.
+_PART_AMPLITUDES, _MIN_PART_ROWS = 2**15, 256
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,18 +58,17 @@ class AutoencoderScorer:
         _refuse_gaps(rows, np.arange(len(rows)))
         return self._padded(self.encoding.amplitudes(rows))
 
-    def scores(self, X: np.ndarray) -> np.ndarray:
+    def scores(self, X: np.ndarray, pool: Executor | None = None) -> np.ndarray:
         """Return each row's score, from 0 to ``trash_qubits``; higher is more anomalous."""
         rows = self._rows(X)
         scores = np.full(len(rows), np.nan)
-        if self.n_qubits <= 7 or self._worth_a_matrix(len(rows)):
-            axes, weights = self._quadratic_form
-            with np.errstate(all="ignore"):
-                for part in self._parts(len(rows)):
-                    squares = self.encoding.values(rows[part]) @ axes
-                    squares *= squares
-                    score, length = weights @ squares.T
-                    scores[part] = np.where((length > 1e-200) & (length < 1e200), score / length, np.nan)
+        if self.n_qubits <= _NARROW_QUBITS or self._uses_matrix(len(rows)):
+            parts = list(self._parts(len(rows)))
+            score = partial(self._quadratic_scores, *self._quadratic_form)
+            for part, found in zip(
+                parts, (pool.map if pool else map)(score, (rows[part] for part in parts)), strict=True
+            ):
+                scores[part] = found
         left = np.flatnonzero(np.isnan(scores))  # rows that are wide, zero, extreme or not finite
         for part in self._parts(len(left)):
             _refuse_gaps(rows[left[part]], left[part])
@@ -78,12 +85,12 @@ class AutoencoderScorer:
         shares = np.empty(rows.shape)
         for part in self._parts(len(rows)):
             residuals = self.filtered(self.states(rows[part]), np.sqrt(self.circuit.trash_observable))
-            shares[part] = self.encoding.blame(rows[part], np.square(np.abs(residuals)))
+            shares[part] = self.encoding.feature_shares(rows[part], residuals)
         return shares
 
     def filtered(self, states: np.ndarray, diagonal: np.ndarray) -> np.ndarray:
         """Return U^dagger diag(diagonal) U applied to each state."""
-        if self._worth_a_matrix(len(states)):
+        if self._uses_matrix(len(states)):
             return (((states @ self.unitary) * diagonal).conj() @ self.unitary.T).conj()
         encoded = self.circuit.apply(self.parameters, states)
         return self.circuit.apply(self.parameters, encoded * diagonal, inverse=True)
@@ -136,7 +143,15 @@ class AutoencoderScorer:
         weights = np.stack([levels.clip(0, self.trash_qubits), np.ones(len(levels))])
         return self.encoding.mix(np.eye(len(levels))) @ axes, weights
 
-    def _worth_a_matrix(self, count: int) -> bool:
+    def _quadratic_scores(self, axes: np.ndarray, weights: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        """Return the rows' scores by ``_quadratic_form``, and NaN where that would be inexact."""
+        with np.errstate(all="ignore"):
+            squares = self.encoding.values(rows) @ axes
+            squares *= squares
+            score, length = weights @ squares.T
+            return np.where((length > _SHORTEST) & (length < _LONGEST), score / length, np.nan)
+
+    def _uses_matrix(self, count: int) -> bool:
         """Whether to multiply this many rows by the circuit's matrix, or to simulate each.
 
         Building the matrix costs about as much as simulating 2^n rows, so batches are simulated until they add up
@@ -161,8 +176,7 @@ class AutoencoderScorer:
         return np.pad(amplitudes, [(0, 0), (0, 2**self.n_qubits - self.encoding.width)])
 
     def _parts(self, count: int) -> Iterator[slice]:
-        """Cut rows into parts whose temporary arrays stay in the processor's cache."""
-        size = max(256, 2**15 // self.encoding.width)
+        size = max(_MIN_PART_ROWS, _PART_AMPLITUDES // self.encoding.width)
         return (slice(start, start + size) for start in range(0, count, size))
 
 

@@ -4,11 +4,15 @@ from collections.abc import Callable
 from concurrent.futures import Executor
 from dataclasses import dataclass, field
 from functools import partial
+from math import ceil
 
 import numpy as np
 
 from qsift.autoencoder.circuit import GateList
 from qsift.autoencoder.optimizers import Descent, Lbfgs
+
+#: The amplitudes that one thread simulates at a time.
+_PART_AMPLITUDES = 2**16
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,14 +54,14 @@ class Training:
             angles = drawn if initial is None or restart else initial
             self.optimizer.run(compiled(self.circuit), angles, rng, partial(self._end_epoch, restart))
         ends = {epoch.restart: epoch for epoch in self.history}.values()
-        return min(self.history if self.keep_best else ends, key=self._merit)
+        return min(self.history if self.keep_best else ends, key=self._deciding_loss)
 
-    def _merit(self, epoch: Epoch) -> float:
+    def _deciding_loss(self, epoch: Epoch) -> float:
         """Without ``keep_best`` the validation rows decide nothing, not even when to stop."""
         return epoch.val_loss if self.keep_best else epoch.train_loss
 
     def _loss(self, angles: np.ndarray, states: np.ndarray) -> float:
-        parts = np.array_split(states, -(-states.size // 2**16))
+        parts = np.array_split(states, ceil(states.size / _PART_AMPLITUDES))
         return float(np.concatenate(list(self.pool.map(partial(self.circuit.losses, angles), parts))).sum(dtype=float))
 
     def _end_epoch(self, restart: int, angles: np.ndarray) -> bool:
@@ -69,5 +73,5 @@ class Training:
             self.callback(epoch)
         if self.patience is None:
             return True
-        best = min((earlier for earlier in self.history if earlier.restart == restart), key=self._merit)
+        best = min((earlier for earlier in self.history if earlier.restart == restart), key=self._deciding_loss)
         return epoch.epoch - best.epoch < self.patience

@@ -8,6 +8,8 @@ from qsift.config.base import Section
 from qsift.rules import FLAG, MAX_QUBITS, SHARE, Rule, number, one_of, whole
 
 _RATE = number(below=1000)
+#: The share of unlabelled training rows that may be anomalies, by default.
+MAX_CONTAMINATION = 0.1
 
 #: For the settings and for ``QuantumAutoencoder`` alike.
 RULES = {
@@ -15,6 +17,8 @@ RULES = {
     "layers": whole(1, 1000),
     "trash_qubits": whole(1, MAX_QUBITS).or_else(None),
     "encoding": one_of(["auto", "image", "table", "amplitude"]),
+    "prototypes": whole(0, 4096).or_else("auto"),
+    "max_contamination": Rule("a share from 0 to 0.5", lambda share: number(-1).holds(share) and 0 <= share <= 0.5),
     "optimizer": one_of(["lbfgs", "adam", "sgd"]),
     **dict.fromkeys(["epochs", "iterations", "batch_size"], whole(1)),
     **dict.fromkeys(["shuffle", "keep_best"], FLAG),
@@ -64,13 +68,15 @@ OptimizerConfig = Annotated[LbfgsConfig | DescentConfig, Field(discriminator="na
 
 
 class DetectorConfig(Section):
-    rules = RULES
+    rules = RULES | {"max_contamination": RULES["max_contamination"].or_else(None)}
     encoding: str
+    prototypes: int | str = 0
+    max_contamination: float | None = None
     false_positive_rate: float
 
 
 def estimator_arguments(
-    circuit: AnsatzConfig, optimizer: OptimizerConfig, detector: DetectorConfig, *, images: bool
+    circuit: AnsatzConfig, optimizer: OptimizerConfig, detector: DetectorConfig, *, images: bool, labelled: bool
 ) -> dict[str, Any]:
     """Return the keyword arguments of ``QuantumAutoencoder``, all but ``random_state``."""
     arguments = {
@@ -82,4 +88,6 @@ def estimator_arguments(
     }
     if detector.encoding == "auto":  # a job knows what it has read, and need not guess from the values
         arguments["encoding"] = "image" if images else "table"
+    if detector.max_contamination is None:  # rows that are labelled normal are trusted
+        arguments["max_contamination"] = 0.0 if labelled else MAX_CONTAMINATION
     return arguments

@@ -49,7 +49,7 @@ def reconstruction_figure(
             for x, image in enumerate(images.reshape(-1, *image_shape)):
                 axes.imshow(image, "gray", extent=(x, x + 0.94, y + 0.94, y), aspect="auto", **shades)
         for x, score in enumerate(scorer.scores(rows)):
-            axes.text(x + 0.47, top - 0.07, f"{score:.2f}", ha="center", color=color)
+            axes.text(x + 0.47, top - 0.07, f"{score:.2g}", ha="center", color=color)
     return figure
 
 
@@ -68,14 +68,18 @@ def drivers_figure(scorer: AutoencoderScorer, rows: np.ndarray, flagged: np.ndar
 def table_reconstruction_figure(
     scorer: AutoencoderScorer, rows: np.ndarray, flagged: np.ndarray, names: Sequence[str]
 ) -> Figure:
-    """Draw the typical size of each feature's amplitude, and of the part that the inverse circuit fails to restore."""
+    """Draw how far each feature typically lies from its median, in the rows and in their reconstructions."""
     groups, sizes = _groups(rows, flagged), []
+    usual = groups[-1][2]  # the rows that are not flagged, or all
+    center, spread = np.median(usual, axis=0), usual.std(axis=0)
+    spread = np.where(spread > 0, spread, np.inf)
     for _, _, group in groups:
-        states = scorer.states(group)
-        lost = scorer.filtered(states, scorer.circuit.trash_observable > 0)
-        sizes.append([np.sqrt(np.mean(np.abs(part[:, : len(names)]) ** 2, axis=0)) for part in (states, states - lost)])
+        sizes.append([np.mean(np.abs(part - center) / spread, axis=0) for part in (group, reconstruct(scorer, group))])
     figure, axes, order = _feature_axes(
-        sizes[0][0] - sizes[0][1], names, "Inputs and their reconstructions", "Amplitude (root mean square)"
+        sizes[0][0] - sizes[0][1],
+        names,
+        "Inputs and their reconstructions",
+        "Mean distance from the median, in standard deviations",
     )
     for index, ((label, color, _), (before, after)) in enumerate(zip(groups, sizes, strict=True)):
         y = np.arange(len(order)) + 0.36 * (index - (len(groups) - 1) / 2)

@@ -3,17 +3,22 @@
 import time
 from importlib import import_module
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from qsift.autoencoder.choice import most_prototypes
+from qsift.autoencoder.encodings.local import LocalEncoding
 from qsift.autoencoder.estimator import QuantumAutoencoder
 from qsift.autoencoder.export import to_qasm
-from qsift.autoencoder.fitting import qubits_needed
+from qsift.autoencoder.fitting import DEFAULT_PROTOTYPES, qubits_needed
+from qsift.autoencoder.inputs import hold_out
 from qsift.autoencoder.scorer import AutoencoderScorer
+from qsift.autoencoder.threshold import is_extrapolated
 from qsift.autoencoder.training import Epoch
 from qsift.backends.interface import Backend, EncodedRows
-from qsift.config.autoencoder import AnsatzConfig, estimator_arguments
+from qsift.config.autoencoder import estimator_arguments
 from qsift.config.jobs import TrainConfig
 from qsift.curves import Flags, Floats
 from qsift.data.dataset import Dataset
@@ -22,9 +27,9 @@ from qsift.data.names import locate
 from qsift.data.tables.encode import TableEncoder, fit_encoder
 from qsift.errors import QsiftError
 from qsift.evaluation import autoencoder_plots, plots
-from qsift.evaluation.autoencoder_baselines import baseline_scores
+from qsift.evaluation.autoencoder_baselines import baseline_scores, without_circuit
+from qsift.evaluation.comparison import Method
 from qsift.evaluation.outcome import Outcome
-from qsift.evaluation.report import Method
 from qsift.jobs.judge import Evidence, judge
 from qsift.jobs.origin import split_rows
 from qsift.models.model import Model
@@ -50,48 +55,44 @@ def train(
     )
     held_out = x_validation[~anomalous[split.validation]]
     images = dataset.images is not None
-    estimator = QuantumAutoencoder(
-        **estimator_arguments(config.circuit, config.optimizer, config.detector, images=images),
-        initial_parameters=_starting_angles(start, config.circuit),
-        n_jobs=config.compute.workers or -1,
-        random_state=config.seed,
+    arguments = estimator_arguments(
+        config.circuit, config.optimizer, config.detector, images=images, labelled=bool(anomalous.any())
     )
-    backend.check(qubits_needed(x_train.shape[1], estimator.encoding), 1, len(x_test))
+    arguments |= _warm_start(start, config)
+    estimator = QuantumAutoencoder(**arguments, n_jobs=config.compute.workers or -1, random_state=config.seed)
+    prototypes = most_prototypes(estimator.prototypes)
+    backend.check(qubits_needed(x_train.shape[1], estimator.encoding, prototypes), 1, len(x_test))
 
-    def on_epoch(epoch: Epoch) -> None:
-        monitor.measure({"train_loss": epoch.train_loss, "val_loss": epoch.val_loss}, epoch.epoch)
-        monitor.progress("Training", epoch.epoch, epoch.total)
-
-    # The tutorial's split has no validation rows. Its test rows may be watched, but must decide nothing.
-    watched = held_out if len(held_out) else x_test[~anomalous[split.test]]
-    if not len(held_out):
+    if len(held_out):
+        calibration = held_out
+        seconds = _fit(estimator, dataset, x_train, x_validation, anomalous[split.validation], monitor)
+    else:
+        # The tutorial's split has no validation rows. Its test rows may be watched, but must decide nothing.
         _check_nothing_is_chosen(config)
-    for heavy in ("ansatz", "backprop"):  # Loading Qibo and TensorFlow is no part of the fit's time.
-        import_module(f"qsift.autoencoder.{heavy}")
-    started = time.perf_counter()
-    # As a stack, images tell the estimator their width.
-    estimator.fit(
-        x_train.reshape(-1, *dataset.images.shape) if dataset.images else x_train, X_val=watched, callback=on_epoch
-    )
-    seconds = time.perf_counter() - started
-    monitor.progress("Training", estimator.history_[-1].epoch, estimator.history_[-1].epoch)
+        calibration = x_train
+        if prototypes and estimator.encoding != "amplitude":  # the rows in a prototype score too low to set a threshold
+            x_train, calibration = hold_out(x_train, estimator.validation_size, np.random.default_rng(config.seed))
+        seconds = _fit(estimator, dataset, x_train, x_test[~anomalous[split.test]], None, monitor)
+        estimator.calibrate(calibration)
 
-    scorer, calibration = estimator.scorer_, held_out if len(held_out) else x_train
-    if not len(held_out):
-        estimator.calibrate(x_train)
+    scorer = estimator.scorer_
     model = Model(dataset.for_raw_rows(encoder), scorer, estimator.threshold_, origin)
     write_model(model, folder / MODEL_FOLDER)
 
     outcome = Outcome(model, {"fit_seconds": seconds, "loss_floor": estimator.loss_floor_})
+    _report_encoding(outcome, estimator, len(calibration))
     _report_training(outcome, estimator, validated=bool(len(held_out)), folder=folder)
     scores, features = scorer.scores(x_test), model.columns if selected else ()
     methods = {"Quantum autoencoder": Method(scores, features)}
     if config.baselines and anomalous[split.test].any():
-        baselines = baseline_scores(x_train, calibration, x_test, images=images, seed=config.seed)
+        baselines = {"Same amplitudes, no circuit": without_circuit(scorer, x_train, x_test)}
+        baselines |= baseline_scores(
+            x_train, calibration, x_test, images=images, n_parameters=scorer.parameters.size, seed=config.seed
+        )
         methods |= {name: Method(theirs, features) for name, theirs in baselines.items()}
     encoded = EncodedRows(x_test, x_validation, anomalous[split.validation])
     if not len(held_out):
-        encoded = EncodedRows(x_test, x_train, np.zeros(len(x_train), bool))
+        encoded = EncodedRows(x_test, calibration, np.zeros(len(calibration), bool))
     judge(
         outcome, Evidence(dataset, split, scorer.scores(x_validation), methods, encoded), backend, config.seed, folder
     )
@@ -111,13 +112,47 @@ def _encode(
         return dataset.images, [pixels[rows] for rows in (normal_train, *others)]
     if selected:
         features = features.iloc[:, locate(selected.columns, features.columns, "columns_from", dataset.name)]
+    else:
+        features = features.drop(columns=list(dataset.for_select))
+    if features.columns.empty:
+        raise QsiftError(
+            f"dataset: {dataset.name} has only {', '.join(dataset.for_select)}, and an identifier or the split's date "
+            "says nothing about a new row without labels. Add columns that describe the rows."
+        )
     encoder, x_train = fit_encoder(features.iloc[normal_train], seed=seed, may_be_missing=dataset.may_be_missing)
     return encoder, [x_train, *(encoder.transform(features.iloc[rows]) for rows in others)]
 
 
-def _starting_angles(start: Model | None, circuit: AnsatzConfig) -> Floats | None:
+def _fit(
+    estimator: QuantumAutoencoder,
+    dataset: Dataset,
+    rows: Floats,
+    validation: Floats,
+    anomalous: Flags | None,
+    monitor: Monitor,
+) -> float:
+    """Fit the estimator, and return the seconds that took."""
+
+    def on_epoch(epoch: Epoch) -> None:
+        monitor.measure({"train_loss": epoch.train_loss, "val_loss": epoch.val_loss}, epoch.epoch)
+        monitor.progress("Training", epoch.epoch, epoch.total)
+
+    for heavy in ("ansatz", "backprop"):  # Loading Qibo and TensorFlow is no part of the fit's time.
+        import_module(f"qsift.autoencoder.{heavy}")
+    if dataset.images:  # As a stack, images tell the estimator their width.
+        rows = rows.reshape(-1, *dataset.images.shape)
+    started = time.perf_counter()
+    estimator.fit(rows, X_val=validation, y_val=anomalous, callback=on_epoch)
+    seconds = time.perf_counter() - started
+    monitor.progress("Training", estimator.history_[-1].epoch, estimator.history_[-1].epoch)
+    return seconds
+
+
+def _warm_start(start: Model | None, config: TrainConfig) -> dict[str, Any]:
+    """Return the estimator's arguments that ``start`` decides: its angles, and what the settings leave open."""
     if start is None:
-        return None
+        return {}
+    circuit = config.circuit
     if not isinstance(scorer := start.scorer, AutoencoderScorer):
         raise QsiftError("start_from: that model comes from `select` and has no angles. Did you mean columns_from?")
     asked = (circuit.name, circuit.layers, circuit.trash_qubits or scorer.trash_qubits)
@@ -126,7 +161,10 @@ def _starting_angles(start: Model | None, circuit: AnsatzConfig) -> Floats | Non
             f"start_from: those angles belong to another circuit. Add circuit={scorer.ansatz} "
             f"circuit.layers={scorer.layers} circuit.trash_qubits={scorer.trash_qubits}"
         )
-    return scorer.parameters
+    arguments = {"initial_parameters": scorer.parameters, "trash_qubits": scorer.trash_qubits}
+    if config.detector.prototypes == "auto":  # the angles suit the encoding that they were trained on
+        return arguments | {"prototypes": DEFAULT_PROTOTYPES if isinstance(scorer.encoding, LocalEncoding) else 0}
+    return arguments
 
 
 def _check_nothing_is_chosen(config: TrainConfig) -> None:
@@ -134,6 +172,21 @@ def _check_nothing_is_chosen(config: TrainConfig) -> None:
         raise QsiftError(
             "dataset.split: this split has no validation rows to choose an epoch by. Use "
             "dataset.split.method=stratified, or optimizer.keep_best=false."
+        )
+
+
+def _report_encoding(outcome: Outcome, estimator: QuantumAutoencoder, held_out: int) -> None:
+    chosen = estimator.scorer_.encoding.describe()
+    outcome.summary["Encoding"] = chosen
+    if tried := estimator.encodings_tried_:
+        others = [f"{precision:.3f} for {name}" for name, precision in tried.items() if name != chosen]
+        outcome.summary["Encoding"] += (
+            f"\nvalidation average precision {tried[chosen]:.3f}, against {' and '.join(others)}"
+        )
+    if is_extrapolated(held_out, estimator.false_positive_rate):
+        outcome.summary["Few rows"] = (
+            f"{held_out} normal rows are too few to observe a false-positive rate of "
+            f"{estimator.false_positive_rate:g}, so the threshold is extrapolated beyond their highest score."
         )
 
 

@@ -18,6 +18,7 @@ def report_test(outcome: Outcome, comparison: Comparison, folder: Path) -> None:
     """Add the test metrics and write their artifacts."""
     rows, labels, methods = comparison.rows, comparison.labels, comparison.methods
     own, *others = methods
+    _write_scores(comparison, folder)
     flagged = outcome.model.decide(methods[own].scores)["is_anomaly"].to_numpy()
     plots.scores_figure(methods[own].scores, labels, outcome.model.threshold).savefig(folder / "scores.png")
     outcome.metrics |= {"threshold": outcome.model.threshold, "test_flagged_rate": float(flagged.mean())}
@@ -50,6 +51,13 @@ def report_test(outcome: Outcome, comparison: Comparison, folder: Path) -> None:
             for name in others
         )
     outcome.summary["Verdict"] = comparison.verdict()
+
+
+def _write_scores(comparison: Comparison, folder: Path) -> None:
+    """Let users run tests of their own. ``row`` counts the rows of their file from 0."""
+    known = {} if comparison.labels is None else {"label": comparison.labels}
+    scores = {name: method.scores for name, method in comparison.methods.items()}
+    write_chunks(folder / "test_scores.parquet", [pd.DataFrame({"row": comparison.rows, **known, **scores})])
 
 
 def _with_interval(figures: Mapping[str, float], key: str, digits: int) -> str:

@@ -4,11 +4,13 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from qsift.curves import Curve, Flags, Floats
+from qsift.data.tables.encode import TableEncoder
 from qsift.evaluation.intervals import FEWEST, Bootstrap
 
 AREAS = {"roc_auc": "ROC AUC", "average_precision": "average precision"}
@@ -22,6 +24,8 @@ class Method:
     features: Sequence[str] = ()
     #: False for a variant of the job's own method, which the verdict does not count as a rival.
     classical: bool = True
+    #: For XGBoost, which a run may ship: the encoder of its columns, and the fitted classifier.
+    fitted: tuple[TableEncoder, Any] | None = None
 
 
 @dataclass(frozen=True)

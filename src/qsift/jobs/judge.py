@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from qsift.backends.interface import Backend, EncodedRows
+from qsift.config.jobs import RunConfig
 from qsift.curves import Curve, Floats, has_both_classes
 from qsift.data.dataset import Dataset
 from qsift.data.split import Split
@@ -24,8 +25,9 @@ class Evidence:
     encoded: EncodedRows
 
 
-def judge(outcome: Outcome, evidence: Evidence, backend: Backend, seed: int, folder: Path) -> None:
+def judge(outcome: Outcome, evidence: Evidence, backend: Backend, config: RunConfig | int, folder: Path) -> None:
     """Add the validation and test metrics to ``outcome``, and write their artifacts."""
+    seed = config if isinstance(config, int) else config.seed
     dataset, split = evidence.dataset, evidence.split
     outcome.summary = {"Split": split.describe()} | outcome.summary
     if dataset.labels is not None and has_both_classes(labels := dataset.labels[split.validation]):

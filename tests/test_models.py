@@ -154,7 +154,7 @@ def test_a_selection_of_pixels_takes_whole_images_and_training_knows_their_width
     for load in (qsift.load_model, mlflow.pyfunc.load_model):
         assert roc_auc_score(odd, load("models:/pixels/1").predict(images)["score"]) > 0.99
     cli(f"train {data} circuit.layers=1 optimizer.epochs=1 register=oblong")
-    assert qsift.load_model("models:/oblong/1").scorer.encoding.columns == 8
+    assert qsift.load_model("models:/oblong/1").scorer.encoding.pixels.columns == 8
 
 
 def test_one_call_gives_the_same_circuit_in_three_forms():

@@ -114,10 +114,10 @@ def test_an_earlier_processed_file_is_rebuilt_with_the_same_values(folder, tmp_p
     dataset = load_dataset(config)
     earlier = pa.ipc.open_file(stored).read_pandas()
     assert stored.read_bytes() == (folder / "claims.arrow").read_bytes()
-    for position, (_, column) in enumerate(dataset.features.items()):
-        pd.testing.assert_series_equal(
-            column.astype(earlier[str(position)].dtype), earlier[str(position)], check_names=False
-        )
+    names = json.loads(pa.ipc.open_file(stored).schema.metadata[b"qsift"])["names"]
+    for position, name in enumerate(names):
+        column = earlier[str(position)].rename(name)
+        pd.testing.assert_series_equal(dataset.features[name].astype(column.dtype), column)
     assert (dataset.labels == earlier["labels"]).all() and (dataset.times == earlier["times"]).all()
 
 
@@ -130,6 +130,20 @@ def test_a_ledger_gives_back_what_was_paid_for(folder, cli, tmp_path, monkeypatc
     cli(f"{ON_A_DEVICE} backend.budget=0")
     expected = pd.read_csv("expected.csv")
     pd.testing.assert_frame_equal(pd.read_csv("scores.csv")[expected.columns], expected, atol=1e-7)
+
+
+@each("ledger")
+def test_an_unusable_row_costs_nothing_on_a_device(folder, cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("QSIFT_CACHE", str(tmp_path))
+    shutil.copytree(folder, tmp_path, dirs_exist_ok=True)
+    shutil.copytree(folder.parent / "qfis-zz", "model")
+    header, *lines = Path("input.csv").read_text().splitlines()
+    Path("input.csv").write_text("\n".join([header, lines[0], "oops,oops,", *lines[1:]]))
+    cli(f"{ON_A_DEVICE} backend.budget=0")
+    scored = pd.read_csv("scores.csv")
+    np.testing.assert_allclose(scored["score"].drop(1), pd.read_csv("expected.csv")["score"], atol=1e-7)
+    assert scored.loc[1, ["score", "exact_score"]].isna().all() and scored.loc[1, "exact_is_anomaly"]
 
 
 def test_a_model_in_a_folder_scores_without_mlflow():

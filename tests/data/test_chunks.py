@@ -76,6 +76,13 @@ def test_every_line_below_the_header_is_a_row(small_chunks, save):
     assert chunks.bad_lines[402].describe().startswith("line 405: the table has 3 columns, but this line has 2")
 
 
+def test_no_cell_has_a_say_in_the_layout(save):
+    chunks = TableChunks(save('a,b,note\n1,2,"w,x|y"\n3,4,"w,x,x|y"\n'), ReadOptions(), ["a", "b"])
+    assert pd.concat(chunks)["b"].tolist() == ["2", "4"]
+    chunks = TableChunks(save("a,b\n1,234.5,6\n"), ReadOptions(), ["a", "b"])
+    assert len(pd.concat(chunks)) == 1 and list(chunks.bad_lines) == [0]
+
+
 def test_a_spoilt_first_row_is_no_header(save, stream):
     assert len(stream(save("oops,x\n1,2\n3,4\n"), ["column0", "column1"])[0]) == 3
 

@@ -4,7 +4,6 @@ from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 import pyarrow as pa
 from pyarrow import compute as pc
@@ -59,9 +58,15 @@ def _as_text(cells: pa.ChunkedArray | pa.Array) -> pa.ChunkedArray | pa.Array:
 
 def _as_table(chunk: pd.DataFrame) -> pa.Table:
     """Columns of Python objects become text, so that every chunk has the same types whatever its cells."""
-    objects = [name for name, dtype in chunk.dtypes.items() if dtype == np.dtype(object)]
-    chunk = chunk.astype(dict.fromkeys(objects, "str"))
-    return pa.Table.from_pandas(chunk, preserve_index=False).replace_schema_metadata()
+    arrays = []
+    for _, column in chunk.items():
+        if column.dtype != object:
+            arrays.append(pa.array(column))
+        elif column.isna().all():  # as ``problem`` mostly is
+            arrays.append(pa.nulls(len(column), pa.large_string()))
+        else:
+            arrays.append(pa.array(column.astype("str"), pa.large_string()))
+    return pa.table(arrays, [str(name) for name in chunk.columns])
 
 
 def write_chunks(path: Path, chunks: Iterable[pd.DataFrame]) -> int:

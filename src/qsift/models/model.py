@@ -53,7 +53,7 @@ class Model:
     def decide(self, scores: NDArray[np.float64], index: Any = None) -> pd.DataFrame:
         """Apply the threshold. Only a score known to be at or below it counts as normal."""
         index = index if isinstance(index, pd.Index) else None
-        return pd.DataFrame({"score": scores, "is_anomaly": ~(scores <= self.threshold)}, index=index)
+        return pd.DataFrame({"score": scores, "is_anomaly": ~(scores <= self.threshold)}, index=index, copy=False)
 
     def explain(self, rows: pd.DataFrame) -> pd.DataFrame:
         """Return each column's share of each row's score, and NaN for an unusable row."""
@@ -82,5 +82,5 @@ def with_problems(result: pd.DataFrame, problems: Problems) -> pd.DataFrame:
         unusable = pd.notna(reasons)
         for name, column in result.items():
             result[name] = column | unusable if column.dtype == bool else column.mask(unusable)
-    result["problem"] = pd.Series(reasons, result.index, dtype=object)
+    result["problem"] = pd.Series(reasons, result.index, dtype=object, copy=False)
     return result

@@ -30,11 +30,11 @@ def _part(name: str) -> str:
 def _open_array(path: Path, key: str) -> Iterator[tuple[IO[bytes], tuple[int, ...], bool, np.dtype]]:
     """Yield a stream at the array's first value, with its shape, order (true for Fortran's) and type."""
     with zipfile.ZipFile(path).open(key + ".npy") if key else path.open("rb") as stream:
-        old = np.lib.format.read_magic(stream) == (1, 0)
-        yield (
-            stream,
-            *(np.lib.format.read_array_header_1_0 if old else np.lib.format.read_array_header_2_0)(stream),
-        )
+        if np.lib.format.read_magic(stream) == (1, 0):
+            shape, fortran, dtype = np.lib.format.read_array_header_1_0(stream)
+        else:
+            shape, fortran, dtype = np.lib.format.read_array_header_2_0(stream)
+        yield stream, shape, fortran, dtype
 
 
 def _load(path: Path, key: str) -> np.ndarray:
@@ -96,8 +96,10 @@ def open_arrays(path: Path, label: str | None, labelled: bool) -> ImageSet:
             keys = [name.removesuffix(".npy") for name in archive.namelist() if name.endswith(".npy")]
     shapes, numeric = {}, []
     for key in keys:
-        with _open_array(path, key) as (_, shapes[key], _, dtype):
-            numeric += [key] if dtype.kind in "fiub" and all(shapes[key]) else []
+        with _open_array(path, key) as (_, shape, _, dtype):
+            shapes[key] = shape
+        if dtype.kind in "fiub" and 0 not in shape:
+            numeric.append(key)
     flat = [key for key in numeric if len(shapes[key]) == 2 and key != label and not _CLASSES.search(key)]
     images = [key for key in numeric if len(shapes[key]) in (3, 4)] or flat
     parts = [_part(key) for key in images]

@@ -29,9 +29,11 @@ def _choose_classes(config: ImagesConfig, codes: np.ndarray, classes: list[str])
     elif (evident := evident_positive(classes, counts)) is not None:
         normal = [1 - evident]
     else:
+        found = describe_classes(classes, counts)
         raise QsiftError(
-            f"dataset.normal: the images have the classes {describe_classes(classes, counts)}. Say which are "
-            "normal, as in dataset.normal=NAME or dataset.normal=[A,B]."
+            f"dataset.normal: the images have the classes {found}. Say which are normal, as in "
+            "dataset.normal=NAME or dataset.normal=[A,B].",
+            private=[found],
         )
     if not normal or set(normal) & set(anomalous):
         raise QsiftError(

@@ -12,6 +12,8 @@ from qsift.errors import QsiftError
 
 #: ITU-R BT.601 weights of red, green and blue.
 _LUMA = np.array([0.299, 0.587, 0.114])
+#: Red, green, blue and alpha. A longer last axis is a side of the image.
+_MOST_CHANNELS = 4
 #: Pixels resized at a time, so that their float copy stays in the processor's cache.
 _BLOCK = 1 << 16
 
@@ -30,9 +32,9 @@ def _weights(source: int, target: int, antialias: bool) -> np.ndarray:
 
 def as_grey(images: np.ndarray) -> np.ndarray:
     """Turn (n, h, w, channels) or (n, channels, h, w) into (n, h, w). An alpha channel is ignored."""
-    if images.ndim == 4 and images.shape[3] > 4:
+    if images.ndim == 4 and images.shape[3] > _MOST_CHANNELS:
         images = np.moveaxis(images, 1, 3)
-    if images.ndim != 4 or images.shape[3] > 4:
+    if images.ndim != 4 or images.shape[3] > _MOST_CHANNELS:
         return images
     return images[..., 0] if images.shape[3] < 3 else images[..., :3] @ _LUMA
 

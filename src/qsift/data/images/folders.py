@@ -14,6 +14,15 @@ from qsift.data.tables.source import reading
 from qsift.errors import QsiftError
 
 PICTURES = (".png", ".jpg", ".jpeg", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".pgm", ".ppm")
+_PART_OF_FOLDER = {
+    "train": "train",
+    "training": "train",
+    "val": "val",
+    "valid": "val",
+    "validation": "val",
+    "test": "test",
+    "testing": "test",
+}
 
 
 def _read_picture(path: Path) -> np.ndarray:
@@ -27,7 +36,8 @@ def _read_picture(path: Path) -> np.ndarray:
 
 def picture_stacks(paths: list[Path]) -> Iterator[np.ndarray]:
     for shape, run in groupby(map(_read_picture, paths), key=np.shape):
-        while block := list(islice(run, max(1, BLOCK_BYTES // (8 * prod(shape))))):
+        picture_bytes = prod(shape) * np.dtype(float).itemsize
+        while block := list(islice(run, max(1, BLOCK_BYTES // picture_bytes))):
             yield np.stack(block)
 
 
@@ -38,18 +48,9 @@ def open_folder(folder: Path, labelled: bool) -> ImageSet:
     pictures = [parts for parts in visible if parts[-1].lower().endswith(PICTURES)]
     if not pictures:
         raise QsiftError(f"the folder {folder} holds no pictures ({', '.join(PICTURES)}). Check the path.")
-    own = {
-        "train": "train",
-        "training": "train",
-        "val": "val",
-        "valid": "val",
-        "validation": "val",
-        "test": "test",
-        "testing": "test",
-    }
-    if labelled and any(len(parts) > 1 and own.get(parts[0].lower()) == "train" for parts in pictures):
-        pictures = [parts for parts in pictures if parts[0].lower() in own]
-    sides = np.array([own.get(parts[0].lower(), "") for parts in pictures])
+    if labelled and any(len(parts) > 1 and _PART_OF_FOLDER.get(parts[0].lower()) == "train" for parts in pictures):
+        pictures = [parts for parts in pictures if parts[0].lower() in _PART_OF_FOLDER]
+    sides = np.array([_PART_OF_FOLDER.get(parts[0].lower(), "") for parts in pictures])
     inner = [parts[1:] if side else parts for parts, side in zip(pictures, sides, strict=True)]
     classes = np.array([parts[0] if len(parts) > 1 else "" for parts in inner])
     skipped = len(visible) - len(pictures)

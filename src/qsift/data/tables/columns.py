@@ -133,8 +133,9 @@ class Column:
             codes, cells = pd.factorize(raw.map(lambda cell: (str(cell), isinstance(cell, float))))
             words = cells.tolist()
         else:
-            codes, cells = pd.factorize(raw)
-            words = [(word, raw.dtype.kind == "f") for word in cells.astype("str").tolist()]
+            text = raw if raw.dtype in ("str", "category") else raw.astype("str")
+            codes, cells = text.array.factorize()
+            words = [(str(cell), raw.dtype.kind == "f") for cell in cells.tolist()]
         gaps = values.missing_keys(self.missing)
         found = [_category(value_key(word), was_float, known, gaps) for word, was_float in words]
         digests, faults = zip(*found, (GAP, Fault.NO_CATEGORY), strict=True)

@@ -57,7 +57,7 @@ class Dates:
         day_codes, days = pd.factorize(pc.struct_field(parts, "day").to_pandas())
         clock_codes, clocks = pd.factorize(pc.struct_field(parts, "clock").to_pandas())
         times = np.append(_times_of_day(clocks), np.timedelta64("NaT"))[clock_codes]
-        readings = np.array([*map(_readings, days), (None, None)], "datetime64[D]")
+        readings = np.array([*map(_readings, days.tolist()), (None, None)], "datetime64[D]")
         self.day_first: np.ndarray = readings[day_codes, 0] + times
         self.month_first: np.ndarray = readings[day_codes, 1] + times
         #: Cells such as ``05.02.2024``. Wherever dates are written so, the day comes first.
@@ -109,8 +109,9 @@ def _day(year: int, month: int, day: int) -> date | None:
 def _times_of_day(clocks: pd.Index) -> np.ndarray:
     """Return how long after midnight in UTC each time is."""
     midnight = "2000-01-01"
-    text = f"{midnight} " + pd.Series(clocks, dtype="str").replace("", "00:00")
-    moments = np.full(len(text), NO_MOMENT)
+    text = pd.Series([f"{midnight} {clock or '00:00'}" for clock in clocks.tolist()], dtype="str")
+    plain = plain_dates(text)
+    moments = np.full(len(text), NO_MOMENT) if plain is None else plain
     for layout in _CLOCK_FORMATS:
         if (unread := np.isnat(moments)).any():
             moments[unread] = as_moments(pd.to_datetime(text[unread], format=layout, errors="coerce", utc=True))

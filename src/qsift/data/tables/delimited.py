@@ -75,7 +75,7 @@ class DelimitedFile(TableFile):
             raise QsiftError(
                 f"{self._name} is no table, or is damaged. Export it again; if it is text, set {setting}encoding."
             )
-        self.delimiter = options.delimiter or find_delimiter(lines)
+        self.delimiter = options.delimiter or find_delimiter(lines, expected)
         self._quote = find_quote(lines, self.delimiter)
         top = list(islice(self._filled_rows(skipped), TOP_ROWS))
         if not top:

@@ -28,7 +28,13 @@ class Layout:
     notes: list[str]
 
 
-def find_delimiter(lines: list[str]) -> str:
+def find_delimiter(lines: list[str], expected: Collection[str] = ()) -> str:
+    """The header settles it where a model's columns are ``expected``, so that no cell below has a say."""
+    wanted = set(map(fold_name, expected))
+    for line in lines if wanted else ():
+        for mark in "\t;,|":
+            if mark in line and wanted <= {fold_name(name.strip(' "\n')) for name in line.split(mark)}:
+                return mark
     marks = [mark for mark in "\t;,|" if 2 * sum(mark in line for line in lines) > len(lines)]
     if len(marks) > 1:
         sniffer = csv.Sniffer()
@@ -45,10 +51,11 @@ def find_delimiter(lines: list[str]) -> str:
 
 
 def find_quote(lines: list[str], delimiter: str) -> str:
-    """Single quotes count where there are no double ones, and each that opens a cell also closes it."""
+    """Single quotes count if there are no double ones, each is closed, and they are common or enclose a delimiter."""
     text, mark = "".join(lines), re.escape(delimiter)
     opened = re.findall(rf"(?:^|{mark}) *'(.*?' *(?={mark}|$))?", text, re.MULTILINE)
-    return "'" if opened and all(opened) and '"' not in text else '"'
+    needed = 2 * len(opened) >= len(lines) or any(delimiter in cell.rstrip() for cell in opened)
+    return "'" if needed and all(opened) and '"' not in text else '"'
 
 
 def find_layout(rows: list[list[str]], options: ReadOptions, expected: Collection[str] = ()) -> Layout:
@@ -74,9 +81,13 @@ def find_layout(rows: list[list[str]], options: ReadOptions, expected: Collectio
     else:
         start = header + 1
     names = rows[header]
-    if len(names) == width - 1 and all(len(row) == width for row in rows[start:]):
-        ends_with_separator = not any(row[-1].strip() for row in rows[start:])
-        names = [*names, ""] if ends_with_separator else ["", *names]  # R writes row names without a heading.
+    if len(names) == width - 1:
+        ends_with_separator = not any(row[-1].strip() for row in rows[start:] if len(row) == width)
+        if ends_with_separator:
+            names = [*names, ""]
+        elif all(len(row) != len(names) for row in rows[start:]) and len(rows) > start + 1:
+            # R writes row names without a heading. A lone row with a value too many is more likely faulty.
+            names = ["", *names]
     while len(names) > width and not names[-1].strip():
         names = names[:-1]
     return Layout(unique_names(names), start, notes)

@@ -44,7 +44,7 @@ class Conventions:
 class TypedRows(NamedTuple):
     """Rows as values, with the columns in the schema's order."""
 
-    #: Numbers, and dates as days since 1970, in column-major order. NaN stands for a gap, and fills text columns.
+    #: Numbers, and dates as days since 1970, in column-major order. NaN stands for a gap. Other text is 0 here.
     numbers: np.ndarray
     #: The text columns by position, as ``category_digests`` gives them.
     categories: dict[int, np.ndarray]
@@ -89,65 +89,68 @@ class Schema:
 
         ``known`` holds the digests of each text column's categories, by the column's position.
         """
-        frame = self._own_columns(rows)
-        numbers = np.empty(frame.shape, order="F")
-        # Typed numbers, the usual input, are copied at once.
-        ready = [i for i, dtype in enumerate(frame.dtypes) if dtype.kind in "fiub" and self.kinds[i] == "number"]
+        frame, places = self._find_columns(rows)
+        numbers = np.empty((len(frame), len(self.columns)), order="F")
+        # Typed numbers, the usual input, need no reading.
+        typed = [dtype.kind in "fiub" for dtype in frame.dtypes.tolist()]
+        ready = [i for i, kind in enumerate(self.kinds) if kind == "number" and typed[places[i]]]
         if ready:
-            block = frame if len(ready) == len(self.columns) else frame.take(ready, axis=1)
+            wanted = [places[i] for i in ready]
+            block = frame if wanted == list(range(len(typed))) else frame.take(wanted, axis=1)
             numbers[:, ready] = block.to_numpy(float, na_value=np.nan)
         for i in ready:
             if self.columns[i].missing:
                 numbers[:, i] = without_sentinels(numbers[:, i], self.columns[i].missing)
 
+        unread = {i: frame.iloc[:, places[i]] for i in sorted(set(range(len(places))) - set(ready))}
         categories, faults = {}, {}
-        for i in sorted(set(range(len(self.columns))) - set(ready)):
-            column, raw = self.columns[i], frame.iloc[:, i]
+        for i, raw in unread.items():
+            column = self.columns[i]
             if column.kind == "text":
                 categories[i], faults[i] = column.read_categories(raw, known[i])
-                numbers[:, i] = np.nan
+                numbers[:, i] = np.where(faults[i] == Fault.NO_CATEGORY, np.nan, 0.0)
             elif column.kind == "date":
                 moments, faults[i] = column.read_dates(raw)
                 numbers[:, i] = as_days(moments)
             else:
                 numbers[:, i], faults[i] = column.read_numbers(raw)
-        self._doubt_marks(frame, faults)
-        return TypedRows(numbers, categories, self._problems(frame, numbers, faults))
+        self._doubt_marks(unread, faults)
+        return TypedRows(numbers, categories, self._problems(unread, numbers, faults))
 
-    def _own_columns(self, rows: pd.DataFrame | np.ndarray) -> pd.DataFrame:
-        if not isinstance(rows, pd.DataFrame):
-            array = np.asarray(rows)
-            if array.ndim != 2 or array.shape[1] != len(self.names):
-                raise QsiftError(
-                    f"input: an array of shape {array.shape} is not rows of the model's {len(self.names)} "
-                    "columns. Pass a DataFrame with their names."
-                )
-            return pd.DataFrame(array, copy=False)
-        header = rows.columns.tolist()
-        if tuple(header) == self.names:
-            return rows
-        return rows.take(locate(self.names, unique_names(header), "input", "the rows to score"), axis=1)
+    def _find_columns(self, rows: pd.DataFrame | np.ndarray) -> tuple[pd.DataFrame, list[int]]:
+        """Return the rows as a DataFrame, and where each of the schema's columns is in it."""
+        in_order = list(range(len(self.names)))
+        if isinstance(rows, pd.DataFrame):
+            header = rows.columns.tolist()
+            if tuple(header) == self.names:
+                return rows, in_order
+            return rows, locate(self.names, unique_names(header), "input", "the rows to score")
+        array = np.asarray(rows)
+        if array.ndim != 2 or array.shape[1] != len(self.names):
+            raise QsiftError(
+                f"input: an array of shape {array.shape} is not rows of the model's {len(self.names)} "
+                "columns. Pass a DataFrame with their names."
+            )
+        return pd.DataFrame(array, copy=False), in_order
 
-    def _doubt_marks(self, frame: pd.DataFrame, faults: dict[int, np.ndarray]) -> None:
+    def _doubt_marks(self, raw: dict[int, pd.Series], faults: dict[int, np.ndarray]) -> None:
         """In a row that has a number with the other decimal mark, a cell such as ``2.753`` is unclear."""
         numeric = [i for i in faults if self.kinds[i] == "number"]
         marked = [faults[i] == Fault.OTHER_MARK for i in numeric if faults[i].any()]
-        rows = np.flatnonzero(np.any(marked, axis=0))
-        if rows.size:
+        if marked and (rows := np.flatnonzero(np.any(marked, axis=0))).size:
             for i in numeric:
-                faults[i][rows[self.columns[i].reads_two_ways(frame.iloc[rows, i])]] = Fault.UNCLEAR_MARK
+                faults[i][rows[self.columns[i].reads_two_ways(raw[i].iloc[rows])]] = Fault.UNCLEAR_MARK
 
-    def _problems(self, frame: pd.DataFrame, numbers: np.ndarray, faults: dict[int, np.ndarray]) -> Problems:
+    def _problems(self, raw: dict[int, pd.Series], numbers: np.ndarray, faults: dict[int, np.ndarray]) -> Problems:
         problems: Problems = {}
-        has_gaps = np.isnan(numbers).any(axis=0).tolist()
+        has_gaps = np.isnan(numbers.min(axis=0, initial=0.0)).tolist()
         for i, column in enumerate(self.columns):
             if i in faults and faults[i].any():
                 rows = np.flatnonzero(np.isin(faults[i], list(_REASONS)))
-                for row, cell in zip(rows.tolist(), frame.iloc[rows, i].tolist(), strict=True):
+                for row, cell in zip(rows.tolist(), raw[i].iloc[rows].tolist(), strict=True):
                     problems.setdefault(row, Problem(_REASONS[faults[i][row]], column.name, str(cell).strip()))
             if has_gaps[i] and not column.may_be_missing:
-                gaps = faults[i] == Fault.NO_CATEGORY if column.kind == "text" else np.isnan(numbers[:, i])
-                for row in np.flatnonzero(gaps).tolist():
+                for row in np.flatnonzero(np.isnan(numbers[:, i])).tolist():
                     problems.setdefault(row, Problem(_GAP, column.name))
         return problems
 

@@ -11,9 +11,7 @@ import pyarrow as pa
 from pyarrow import compute as pc
 
 from qsift.data.names import value_key
-from qsift.data.tables.dates import as_days, as_moments, looks_like_date
-
-__all__ = ["as_days", "looks_like_date"]
+from qsift.data.tables.dates import as_moments
 
 #: Spellings of a missing value, in lower case.
 MISSING = ("", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "nat", "null", "(null)", "\\n", "none", "?", "-")

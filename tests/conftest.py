@@ -7,6 +7,7 @@ import socket
 import sqlite3
 import subprocess
 import sys
+import tempfile
 import time
 import warnings
 from contextlib import closing, contextmanager, redirect_stderr, redirect_stdout, suppress
@@ -17,10 +18,23 @@ from urllib.request import urlopen
 import numpy as np
 import pandas as pd
 import pytest
+from filelock import FileLock
 from hypothesis import settings
 
 settings.register_profile("qsift", derandomize=True, deadline=None, database=None, max_examples=25)
 settings.load_profile("qsift")
+
+
+def pytest_configure(config):
+    """Let every worker, and every command that a test starts, share the compiled code and the creation of a store."""
+    if "QSIFT_TEST_SHARED" not in os.environ:
+        folder = tempfile.TemporaryDirectory(prefix="qsift-tests-")
+        config.add_cleanup(folder.cleanup)
+        os.environ["QSIFT_TEST_SHARED"] = folder.name
+        os.environ.setdefault("NUMBA_CACHE_DIR", str(Path(folder.name) / "numba"))
+    # Two workers fill two cores, so idle threads must not spin.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
+    os.environ.setdefault("OMP_WAIT_POLICY", "passive")
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -44,12 +58,13 @@ class Result:
 
 
 @pytest.fixture(scope="session")
-def empty_store(tmp_path_factory):
+def empty_store():
     """Creating a database takes seconds, so each test copies this one."""
     from mlflow import MlflowClient
 
-    path = tmp_path_factory.mktemp("empty") / "mlflow.db"
-    MlflowClient(f"sqlite:///{path}")
+    path = Path(os.environ["QSIFT_TEST_SHARED"]) / "mlflow.db"
+    with FileLock(path.with_suffix(".lock")):
+        MlflowClient(f"sqlite:///{path}")
     return path
 
 

@@ -93,10 +93,8 @@ def train(
     encoded = EncodedRows(x_test, x_validation, anomalous[split.validation])
     if not len(held_out):
         encoded = EncodedRows(x_test, calibration, np.zeros(len(calibration), bool))
-    judge(
-        outcome, Evidence(dataset, split, scorer.scores(x_validation), methods, encoded), backend, config.seed, folder
-    )
-    _draw_inputs(model, scorer, x_test, anomalous[split.test], scores > model.threshold, folder)
+    judge(outcome, Evidence(dataset, split, scorer.scores(x_validation), methods, encoded), backend, config, folder)
+    _draw_inputs(model, scorer, x_test, anomalous[split.test], scores > outcome.model.threshold, folder)
     return outcome
 
 

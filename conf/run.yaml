@@ -5,7 +5,11 @@ register: null  # name in the model registry
 alias: null  # registry alias to move to the new version, such as champion
 promote: always  # or if_better: move the alias only for a better score on the same validation rows
 output: null  # folder for a copy of the metrics and curves, which DVC reads
+figures: null  # svg or pdf: also save each plot in that format, and the circuit whole
 
 tracking:
   experiment: null  # MLflow experiment; null follows MLFLOW_EXPERIMENT_NAME, else Default
   run_name: null  # null names the run after its job and overrides
+
+sweep:
+  trials: null  # with -m: tune, by trying this many settings; null runs every combination

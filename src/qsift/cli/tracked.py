@@ -23,6 +23,7 @@ from qsift.data.dataset import Dataset
 from qsift.data.store.cache import load_dataset
 from qsift.errors import QsiftError, one_line
 from qsift.evaluation.outcome import Outcome
+from qsift.evaluation.page import write_page
 from qsift.files import atomic_path
 from qsift.models.model import Model
 from qsift.models.storage import DESCRIPTION, MODEL_FOLDER
@@ -67,6 +68,7 @@ def run_tracked(
     place: Place,
     terminal: Terminal,
     on_start: Callable[[str], None] = lambda _: None,
+    on_finish: Callable[[Run, Outcome], None] = lambda run, outcome: None,
 ) -> Finished:
     """Run a job and log all of it."""
     settings = pinned(job.settings)
@@ -88,6 +90,8 @@ def run_tracked(
             repeatable = {key: value for key, value in outcome.metrics.items() if key != "fit_seconds"}
             (folder / "metrics.json").write_text(json.dumps(repeatable, indent=2) + "\n")
             summary = {"Data": dataset.describe()} | outcome.summary
+            on_finish(run, outcome)
+            write_page(folder, run.name, summary)
             run.tag(monitor.tags | outcome.tags | {"mlflow.note.content": _note(summary)})
             run.log_files(folder, but=MODEL_FOLDER)
             model_id = log_model(run, outcome.model, folder / MODEL_FOLDER, dataset.features)
@@ -110,7 +114,7 @@ def job_config(command: str, settings: Mapping[str, Any]) -> TrainConfig | Selec
 
 def run_name(command: str, config: RunConfig, overrides: Mapping[str, str]) -> str:
     """Name a run after its job, its data and the overrides that change its result."""
-    silent = ("tracking.", "register", "alias", "promote", "output", "compute.", "dataset.path")
+    silent = ("tracking.", "register", "alias", "promote", "output", "figures", "compute.", "dataset.path")
     shown = {key: value for key, value in overrides.items() if key != "dataset" and not key.startswith(silent)}
     return " ".join([command, config.dataset.name, *(f"{_short(key)}={value}" for key, value in shown.items())])
 

@@ -23,6 +23,12 @@ class TrackingConfig(Section):
     run_name: Name | None
 
 
+class SweepConfig(Section):
+    """How a sweep chooses its jobs."""
+
+    trials: Annotated[int, Field(ge=1)] | None = None
+
+
 class RunConfig(Section):
     """What ``train`` and ``select`` share."""
 
@@ -36,6 +42,9 @@ class RunConfig(Section):
     alias: Name | None
     promote: Literal["always", "if_better"]
     output: Path | None
+    # These change no result, so they stay out of the hash that names a command's ledger of paid jobs.
+    figures: Literal["svg", "pdf"] | None = Field(None, exclude=True)
+    sweep: SweepConfig = Field(SweepConfig(), exclude=True)
 
     @field_validator("model_name")
     @classmethod

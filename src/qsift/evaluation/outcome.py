@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import pandas as pd
 
 from qsift.curves import Curve
+from qsift.evaluation.comparison import Comparison
 from qsift.models.model import Model
 
 
@@ -26,3 +27,5 @@ class Outcome:
     cleanups: list[Callable[[], None]] = field(default_factory=list)
     #: Figures that rank the job in a sweep, and are already logged as part of a history.
     ranking: dict[str, float] = field(default_factory=dict)
+    #: Gives the backend's scores of the validation rows, by which a sweep ranks. On a device that takes work.
+    validation: Callable[[], Comparison] | None = None

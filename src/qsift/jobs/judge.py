@@ -36,6 +36,9 @@ def judge(outcome: Outcome, evidence: Evidence, backend: Backend, config: RunCon
         # Runs can be ranked against each other only if they have this digest in common.
         identity = f"{dataset.digest} {curve.prevalence}".encode() + split.validation.tobytes() + labels.tobytes()
         outcome.tags["validation_digest"] = hashlib.sha256(identity).hexdigest()[:32]
+        own = {"exact": Method(evidence.validation_scores)}
+        validated = Comparison(split.validation, labels, split.groups[split.validation], dataset.prevalence, own, seed)
+        outcome.validation = lambda: validated
     test_labels = None if dataset.labels is None else dataset.labels[split.test]
     comparison = Comparison(
         split.test, test_labels, split.groups[split.test], dataset.prevalence, evidence.methods, seed

@@ -2,11 +2,13 @@
 
 import warnings
 from collections.abc import Collection
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from qsift.data.names import digest, quote, unique_names, value_key
 from qsift.data.tables import dates, values
@@ -20,6 +22,8 @@ _SAMPLE_ROWS = 2_000
 _MOST_CODES = 20
 #: Words in up to this share of a column's rows are slips, which are read as missing.
 _MOST_SLIPS = 0.05
+#: In longer columns the time goes to Arrow, which lets threads work side by side.
+_THREADED_ROWS = 50_000
 _MOST_STRAYS = 1_000
 #: Such as 2.1.10. A few of these are versions of a program, and many are dates.
 _LIKE_A_VERSION = r"\d\.\d\d?\.\d\d|\d\d\.\d\.\d\d"
@@ -85,14 +89,17 @@ def infer_schema(
     columns show if they agree. ``parsed_with`` is the mark of the floats that the file's parser has read
     already. Messages put ``setting`` before the name of an option.
     """
-    evidence = {name: _examine(raw, name in text, given.missing) for name, raw in frame.items()}
+    raw_columns = dict(frame.items())
+    with ThreadPoolExecutor(pa.cpu_count() if len(frame) > _THREADED_ROWS else 1) as pool:
+        examined = pool.map(lambda name: _examine(raw_columns[name], name in text, given.missing), raw_columns)
+        evidence = dict(zip(raw_columns, examined, strict=True))
     marks = {parsed_with, *(found.decimal for found in evidence.values())} - {None}
     orders = {found.day_first for found in evidence.values()} - {None}
     decimal = given.decimal or (marks.pop() if len(marks) == 1 else "." if delimiter == "," else None)
     day_first = orders.pop() if len(orders) == 1 else None
 
     typed, columns, notes = {}, [], {}
-    for name, raw in frame.items():
+    for name, raw in raw_columns.items():
         found = evidence[name]
         own_mark = parsed_with if raw.dtype.kind == "f" else found.decimal
         column = Column(
@@ -163,7 +170,8 @@ def _examine(raw: pd.Series, is_code: bool, missing: tuple[str, ...]) -> _Eviden
 def _exact_numbers(raw: pd.Series) -> np.ndarray | None:
     """Return typed numbers or plain whole ones, in their own type, so that long identifiers stay distinct."""
     if raw.dtype.kind in "fiub":
-        return raw.to_numpy(float, na_value=np.nan) if raw.hasnans else raw.to_numpy()
+        has_own_gaps = not isinstance(raw.dtype, np.dtype) and raw.hasnans
+        return raw.to_numpy(float, na_value=np.nan) if has_own_gaps else raw.to_numpy()
     if raw.dtype != "str" or values.plain_numbers(_sample(raw)) is None:  # The cast below also takes 0x1F.
         return None
     return values.plain_numbers(raw, whole=True)

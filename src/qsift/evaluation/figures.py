@@ -1,9 +1,16 @@
-"""The look that all plots share."""
+"""The look that all plots share, and how they are saved."""
 
-from typing import Any
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from importlib.resources import files
+from pathlib import Path
+from unicodedata import east_asian_width
 
+from matplotlib import font_manager
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
+from matplotlib.text import Text
 
 QUANTUM = "#5b3cc4"
 NORMAL = "#2a7fb8"
@@ -11,21 +18,60 @@ ANOMALOUS = "#d9541e"
 #: Colours for the other methods or runs in a plot, told apart with colour blindness too.
 OTHERS = ("#009e73", "#e69f00", "#56b4e9", "#cc79a7", "#777777", "#d55e00", "#0072b2", "#b5a400", "#000000")
 
-
-class _Figure(Figure):
-    def savefig(self, *arguments: Any, **options: Any) -> None:
-        """Lay the figure out here, since Matplotlib would draw all of it an extra time to do so."""
-        if layout := self.get_layout_engine():
-            layout.execute(self)
-            self.set_layout_engine(None)
-        super().savefig(*arguments, **options)
+_DPI = 110
+#: What the artifact pane of MLflow's UI shows without scrolling, in a window of 1280 x 800.
+_PANE_PIXELS = 530
+#: For each folder of a running job, the format that its figures are also saved in.
+_VECTOR_FORMATS: dict[Path, str | None] = {}
 
 
 def new_figure(width: float = 6.4, height: float = 4.4) -> Figure:
     """Return a figure that pyplot does not know of, so that no global state is touched."""
-    figure = _Figure(figsize=(width, height), dpi=110, layout="constrained")
+    figure = Figure(figsize=(width, height), dpi=_DPI, layout="constrained")
     FigureCanvasAgg(figure)
     return figure
+
+
+@contextmanager
+def also_saving(folder: Path, vector_format: str | None) -> Iterator[None]:
+    """For the length of the block, give each figure saved in ``folder`` a copy as ``svg`` or ``pdf``."""
+    _VECTOR_FORMATS[folder] = vector_format
+    try:
+        yield
+    finally:
+        del _VECTOR_FORMATS[folder]
+
+
+def vector_path(path: Path) -> Path | None:
+    """Return where the copy of this PNG goes, if `also_saving` asks for one."""
+    suffix = _VECTOR_FORMATS.get(path.parent)
+    return path.with_suffix(f".{suffix}") if suffix else None
+
+
+def save(figure: Figure, path: Path) -> None:
+    """Save a figure as a PNG that fits the UI's artifact pane, and as the copy that `also_saving` asks for."""
+    write(figure, path)
+    if copy := vector_path(path):
+        write(figure, copy)
+
+
+def write(figure: Figure, path: Path) -> None:
+    """Write one file, in the format that its name gives."""
+    for text in figure.findobj(Text):
+        if any(east_asian_width(letter) in ("W", "F", "H") for letter in text.get_text()):
+            text.set_fontfamily([*text.get_fontfamily(), _east_asian_font()])
+    if layout := figure.get_layout_engine():  # left to `savefig`, laying out would draw everything an extra time
+        layout.execute(figure)
+        figure.set_layout_engine(None)
+    figure.savefig(path, dpi=min(_DPI, _PANE_PIXELS / figure.get_figheight()))
+
+
+@cache
+def _east_asian_font() -> str:
+    """Return a font with the Chinese, Japanese and Korean characters, which Matplotlib's own fonts lack."""
+    path = str(files("noto_cjk_sans_jp_regular") / "NotoSansCJKjp-Regular.otf")
+    font_manager.fontManager.addfont(path)
+    return font_manager.FontProperties(fname=path).get_name()
 
 
 def plain(text: object) -> str:

@@ -25,4 +25,7 @@ split:
   test: 0.2 # share of rows that are only reported on
   seed: null # null follows the run's seed
   time_column: null # train on the earliest rows and test on the latest
+  validation_from: null # with time_column: the first date that validates, such as 2025-05-01; null follows the shares
+  test_from: null # with time_column: the first date that is tested
+  gap: 0 # with time_column: days left out before the validation and the test rows, for labels that arrive late
   group_column: null # keep each customer's (or other group's) rows together

@@ -157,6 +157,32 @@ def test_split_columns_come_from_the_file_and_are_no_plain_features(claims, load
     assert "filed" not in load(claims, label=None, split={"time_column": "filed"}).features
 
 
+def test_a_time_split_cuts_at_dates_and_leaves_a_gap_for_late_labels(load):
+    days = pd.date_range("2025-01-01", "2025-06-30 18:00", freq="6h")
+    dataset = load(
+        pd.DataFrame({"ts": days, "x": np.sin(range(len(days))), "Fraud": np.arange(len(days)) % 4 == 0}),
+        split={"time_column": "ts"},
+    )
+    dated = {"time_column": "ts", "validation_from": "2025-05-01", "test_from": "2025-06-01"}
+    assert split_dataset(dataset, settings(**dated, gap=7), 0).describe().splitlines()[1:] == [
+        "training: 452 rows, 113 anomalous, 2025-01-01 to 2025-04-23",
+        "validation: 96 rows, 24 anomalous, 2025-05-01 to 2025-05-24",
+        "test: 120 rows, 30 anomalous, 2025-06-01 to 2025-06-30",
+        "unused: 56 rows",
+    ]
+    train, validation, test = (
+        days[rows] for rows in parts(split_dataset(dataset, settings(time_column="ts", gap=7), 0))
+    )
+    assert min(validation[0] - train[-1], test[0] - validation[-1]) > pd.Timedelta(days=7)
+    assert len(validation) == len(test) == round(0.2 * len(days))
+    for change, message in [
+        ({"test_from": "01/06/2025"}, "such as 2025-05-01"),
+        ({"gap": 40}, "leaves no .* validation"),
+    ]:
+        with pytest.raises(QsiftError, match=message):
+            split_dataset(dataset, settings(**dated | change), 0)
+
+
 def discrete(rng, rows):
     return pd.DataFrame((rng.random((rows, 5)) < 0.15) * 1)
 

@@ -26,6 +26,7 @@ Word = Annotated[str, BeforeValidator(_as_text)]
 Words = Annotated[tuple[Word, ...], BeforeValidator(_as_list)]
 #: A hash of the settings names a command's ledger of paid jobs. A setting that came later must not rename it.
 _HASHED_WHEN_SET = Field(exclude_if=lambda value: not value)
+Start = Annotated[float | str | None, Field(union_mode="left_to_right")]
 Side = Annotated[int, Field(ge=1, le=MAX_PIXELS)]
 
 
@@ -73,6 +74,10 @@ class SplitConfig(Section):
     time_column: Word | None = None
     group_column: Word | None = None
     train_rows: Annotated[int, Field(ge=1, le=10**9)] | None = None
+    # Only a split by time has these. Each start is a date, or a number where the time column holds numbers.
+    validation_from: Start = None
+    test_from: Start = None
+    gap: Annotated[float, Field(ge=0)] = 0.0
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -82,6 +87,9 @@ class SplitConfig(Section):
             )
         if self.time_column and self.group_column:
             raise ValueError("a split follows time_column or group_column, not both; set one to null")
+        for key in ("validation_from", "test_from", "gap"):
+            if getattr(self, key) and not self.time_column:
+                raise ValueError(f"{key} belongs to a split by time; set dataset.split.time_column")
         for method, key in {"time": "time_column", "group": "group_column", "first": "train_rows"}.items():
             value = getattr(self, key)
             if self.method == method and value is None:

@@ -58,6 +58,12 @@ class Dataset:
         """The features with a gap in any row, for ``fit_encoder``."""
         return [name for name, column in self.features.items() if column.hasnans]
 
+    @property
+    def times_are_dates(self) -> bool:
+        """Whether ``times`` are days since 1970, rather than the numbers of the time column."""
+        columns = self.report.get("columns", ())
+        return any(column["type"] == "date" and column["name"] == self.report.get("time_column") for column in columns)
+
     def for_raw_rows(self, encoder: AnyEncoder) -> AnyEncoder | TableEncoder:
         """Make an encoder that was fitted on the typed features read text as the source file writes it."""
         return encoder.with_schema(self.schema) if self.schema and isinstance(encoder, TableEncoder) else encoder

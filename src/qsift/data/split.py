@@ -4,9 +4,11 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 import numpy as np
+import pandas as pd
 
 from qsift.data.dataset import Dataset
 from qsift.data.groups import duplicate_groups, join_groups
+from qsift.data.tables.dates import as_days
 from qsift.errors import QsiftError
 
 if TYPE_CHECKING:
@@ -32,8 +34,7 @@ class Split:
     notes: list[str] = field(default_factory=list)
 
     def describe(self) -> str:
-        sizes = f"{len(self.train):,} training, {len(self.validation):,} validation and {len(self.test):,} test rows"
-        return "\n".join([f"{self.method}: {sizes}", *self.notes])
+        return "\n".join([f"method: {self.method}", *self.notes])
 
 
 def _cut(sizes: np.ndarray, validation: float, test: float, least: int = 1) -> np.ndarray:
@@ -60,6 +61,39 @@ def _stratified(groups: np.ndarray, labels: np.ndarray, validation: float, test:
         due = np.array([0, validation, test, 0]) * rows.sum() - np.bincount(parts, rows, minlength=4)
         parts[order] = _cut(rows[order], max(due[VALIDATION], 0), max(due[TEST], test), least=2)
     return parts[groups]
+
+
+def _by_time(dataset: Dataset, times: np.ndarray, config: "SplitConfig") -> np.ndarray:
+    """Cut at the given starts, else by the shares. The rows of the gap before each start go unused.
+
+    A model that is fitted on the day of a start has no labels yet for the days just before it.
+    """
+    test_from, validation_from = (_start(dataset, config, key) for key in ("test_from", "validation_from"))
+    moments, sizes = np.unique(times.astype(float), return_counts=True)
+    if test_from is None:
+        shared_out = _cut(sizes, config.validation * len(times), config.test * len(times))
+        test_from = moments[shared_out == TEST].min(initial=np.inf)
+    known = moments < test_from - config.gap
+    if validation_from is None:
+        shared_out = _cut(sizes[known], config.validation * len(times), 0)
+        validation_from = moments[known][shared_out == VALIDATION].min(initial=np.inf)
+    validates = (times >= validation_from) & (times < test_from - config.gap)
+    return np.select(
+        [times >= test_from, validates, times < validation_from - config.gap], [TEST, VALIDATION, TRAIN], UNUSED
+    )
+
+
+def _start(dataset: Dataset, config: "SplitConfig", key: str) -> float | None:
+    """Return a setting's start in the units of ``dataset.times``."""
+    start = getattr(config, key)
+    if start is None or (isinstance(start, float) and not dataset.times_are_dates):
+        return start
+    if isinstance(start, str) and dataset.times_are_dates:
+        moment = pd.to_datetime(pd.Series([start]), format="ISO8601", errors="coerce", utc=True)
+        if moment.notna().all():
+            return float(as_days(moment)[0])
+    expected = "dates, so give one such as 2025-05-01" if dataset.times_are_dates else "numbers, so give a number"
+    raise QsiftError(f"dataset.split.{key}: {start!r} will not do. The time column holds {expected}.")
 
 
 def _official(dataset: Dataset, groups: np.ndarray, labels: np.ndarray, share: float, seed: int) -> np.ndarray:
@@ -118,8 +152,7 @@ def split_dataset(dataset: Dataset, config: "SplitConfig", seed: int, inherited:
     if method == "group" and dataset.groups is not None:
         groups = join_groups(groups, dataset.groups)
     if method == "time" and dataset.times is not None:
-        _, moments, sizes = np.unique(dataset.times, return_inverse=True, return_counts=True)
-        parts = _cut(sizes, config.validation * len(labels), config.test * len(labels))[moments]
+        parts = _by_time(dataset, dataset.times, config)
     elif method == "official":
         parts = _official(dataset, groups, labels, config.validation, seed)
     elif method == "first":
@@ -130,7 +163,25 @@ def split_dataset(dataset: Dataset, config: "SplitConfig", seed: int, inherited:
         parts = np.where(inherited == UNUSED, parts, inherited)
     _check(dataset, labels, parts, method, int(groups.max()) + 1)
     train, validation, test = (np.flatnonzero(parts == part) for part in (TRAIN, VALIDATION, TEST))
-    return Split(train, validation, test, groups, method)
+    return Split(train, validation, test, groups, method, _described(dataset, parts, method))
+
+
+def _described(dataset: Dataset, parts: np.ndarray, method: str) -> list[str]:
+    """Give each part's rows, its anomalies and, in a split by time, its first and last day."""
+    lines = []
+    for part, name in enumerate(_PARTS):
+        rows = parts == part
+        line = f"{name}: {rows.sum():,} rows"
+        if dataset.labels is not None:
+            line += f", {dataset.labels[rows].sum():,} anomalous"
+        if dataset.times is not None and method == "time":
+            ends = np.array([dataset.times[rows].min(), dataset.times[rows].max()])
+            first, last = np.floor(ends).astype(int).astype("datetime64[D]") if dataset.times_are_dates else ends
+            line += f", {first} to {last}"
+        lines.append(line)
+    if unused := np.count_nonzero(parts == UNUSED):
+        lines.append(f"unused: {unused:,} rows")
+    return lines
 
 
 def _check(dataset: Dataset, labels: np.ndarray, parts: np.ndarray, method: str, distinct: int) -> None:
@@ -148,7 +199,7 @@ def _check(dataset: Dataset, labels: np.ndarray, parts: np.ndarray, method: str,
         for part in (TEST,) if fixed and label else (TRAIN, TEST) if method == "first" else range(3):
             if not counts[part, label]:
                 cause = (
-                    "Change the shares or the method in dataset.split."
+                    "Change the shares, the dates, the gap or the method in dataset.split."
                     if fixed or method == "time"
                     else f"Copies and groups stay whole, and the {len(labels):,} rows form only "
                     f"{distinct:,} such sets. Add rows, or use dataset.split.method=stratified to part the groups."

@@ -25,7 +25,17 @@ class _Section(NamedTuple):
 #: Takes every heading that no other section names.
 _MODEL = "The model"
 _SECTIONS = (
-    _Section("Verdict", ("Verdict", "Test")),
+    _Section("Verdict", ("Winner", "Verdict", "Test")),
+    _Section(
+        "Settings compared",
+        (),
+        {
+            "settings.png": "Each swept setting against the score.",
+            "seeds.csv": "Each setting's mean and standard deviation over its seeds.",
+            "features.png": "How often each feature was selected.",
+            "curves.png": "The progress of the best jobs.",
+        },
+    ),
     _Section("Data and split", ("Data", "Split", "Input", "Overlap")),
     _Section(
         _MODEL,

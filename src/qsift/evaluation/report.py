@@ -10,6 +10,7 @@ from qsift.curves import Curve, has_both_classes
 from qsift.data.output import write_chunks
 from qsift.evaluation import plots
 from qsift.evaluation.comparison import AREAS, Comparison, Method  # noqa: F401
+from qsift.evaluation.figures import save
 from qsift.evaluation.metrics import decision_metrics
 from qsift.evaluation.outcome import Outcome
 
@@ -20,7 +21,7 @@ def report_test(outcome: Outcome, comparison: Comparison, folder: Path) -> None:
     own, *others = methods
     _write_scores(comparison, folder)
     flagged = outcome.model.decide(methods[own].scores)["is_anomaly"].to_numpy()
-    plots.scores_figure(methods[own].scores, labels, outcome.model.threshold).savefig(folder / "scores.png")
+    save(plots.scores_figure(methods[own].scores, labels, outcome.model.threshold), folder / "scores.png")
     outcome.metrics |= {"threshold": outcome.model.threshold, "test_flagged_rate": float(flagged.mean())}
     if labels is None or not has_both_classes(labels):
         outcome.summary["Test"] = (
@@ -75,7 +76,7 @@ def _write_comparison(curves: Mapping[str, Curve], table: pd.DataFrame, folder: 
         folder / "precision_recall.csv", index=False
     )
     write_chunks(folder / "baselines.csv", [table])
-    plots.roc_figure(curves, "ROC on test rows").savefig(folder / "roc.png")
-    plots.precision_recall_figure(curves).savefig(folder / "precision_recall.png")
+    save(plots.roc_figure(curves, "ROC on test rows"), folder / "roc.png")
+    save(plots.precision_recall_figure(curves), folder / "precision_recall.png")
     if len(curves) > 1:
-        plots.comparison_figure(table).savefig(folder / "baselines.png")
+        save(plots.comparison_figure(table), folder / "baselines.png")

@@ -18,7 +18,7 @@ from qsift.files import PROJECT_ROOT, cache_dir
 
 #: Settings that do not shape the processed file. The source counts by its bytes, not by its place.
 _ELSEWHERE = {"name": True, "path": True, "sample": True, "download": True}
-_SPLIT_ONLY = {"method", "validation", "test", "seed", "train_rows"}
+_SPLIT_ONLY = {"method", "validation", "test", "seed", "train_rows", "validation_from", "test_from", "gap"}
 #: Hashing a file above this size takes long enough that its limits are checked first.
 _LARGE_BYTES = 1 << 29
 

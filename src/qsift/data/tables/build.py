@@ -183,7 +183,7 @@ def build_table(config: TableConfig, path: Path) -> Dataset:
         feature_ids=tuple(entry["id"] for entry in columns if entry["used"]),
         prevalence=None if labels is None else config.prevalence,
         positive=positive,
-        report={"columns": columns, "giveaways": suspects},
+        report={"columns": columns, "giveaways": suspects} | ({"time_column": time_column} if time_column else {}),
         notes=tuple(notes),
         times=times,
         groups=groups,

@@ -9,6 +9,11 @@ circuit:
 selection:
   kpi: balanced_accuracy
   max_features: 7
+  loss: hinge
+  class_weight: null
+  scaling: robust
+  shortlist: null
+  significance: null
   tolerance: 0.0
   beam_width: 1
   folds: 1

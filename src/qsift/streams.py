@@ -10,6 +10,7 @@ class Stream(IntEnum):
     TRAINING_ROWS = 2
     VALIDATION_ROWS = 3
     TUNING_SETS = 4
+    RESAMPLES = 5
     SHOTS = 6
     BOUNDARY_ROWS = 7
     DEVICE_ROWS = 8

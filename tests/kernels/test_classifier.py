@@ -21,7 +21,10 @@ def data():
     return X, np.where(X[:, 0] + X[:, 1] ** 2 + rng.normal(0, 0.5, 90) > 1.5, "fraud", "fine")
 
 
-@parametrize_with_checks([QuantumKernelSVC()])
+@parametrize_with_checks(
+    [QuantumKernelSVC(), QuantumKernelSVC(loss="logistic", C=10)],
+    expected_failed_checks=lambda _: {"check_sample_weight_equivalence_on_dense_data": "It needs 30 qubits."},
+)
 def test_scikit_learn_conventions(estimator, check):
     check(estimator)
 
@@ -41,6 +44,15 @@ def test_decision_values_match_qsvc(data, arguments, circuit, class_weight):
     model = QuantumKernelSVC(bandwidth=None, C=2, class_weight=class_weight, tol=1e-5, **arguments).fit(X[:60], y[:60])
     np.testing.assert_allclose(model.decision_function(X), expected.decision_function(X), atol=1e-4)
     assert model.predict(X).tolist() == expected.predict(X).tolist()
+
+
+@pytest.mark.parametrize("loss", ["hinge", "least_squares", "logistic"])
+def test_a_weight_counts_as_that_many_rows(data, loss):
+    X, y = data
+    counts = np.random.default_rng(0).integers(0, 4, len(X))
+    model = QuantumKernelSVC(loss=loss, class_weight="balanced")
+    repeated = model.fit(X.repeat(counts, axis=0), y.repeat(counts)).decision_function(X)
+    np.testing.assert_allclose(model.fit(X, y, counts).decision_function(X), repeated, atol=1e-7)
 
 
 def test_the_observable_is_in_qiskits_order(data):
@@ -105,6 +117,8 @@ def test_an_unconverged_fit_gives_no_model(data, monkeypatch):
     "arguments",
     [
         {"C": 0},
+        {"loss": "auto"},
+        {"scaling": "ranks"},
         {"C": np.nan},
         {"reps": 1.5},
         {"entanglement": "ring"},

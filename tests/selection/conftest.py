@@ -19,6 +19,7 @@ def select(planted):
 
     def fit(X=planted[0], y=planted[1], fit=None, **arguments):
         defaults = {"max_features": 4, "bandwidth": 1.0, "C": 3.0, "folds": 1, "train_rows": 200, "random_state": 0}
+        defaults["resamples"] = 0
         return QuantumFeatureSelector(**defaults | arguments).fit(X, y, **fit or {})
 
     return fit

@@ -4,9 +4,11 @@ import signal
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import psutil
 import pytest
 
 from qsift.selection import journal
@@ -39,6 +41,8 @@ def test_a_killed_search_resumes_with_the_same_result(select, planted, tmp_path)
         {"feature_map": "z"},
         {"bandwidth": 0.6},
         {"C": 2},
+        {"loss": "hinge", "class_weight": None},
+        {"scaling": "robust"},
         {"class_weight": {True: 2}},
         {"train_rows": 190},
         {"folds": 2},
@@ -80,6 +84,16 @@ def test_two_searches_can_share_a_journal(select, tmp_path):
     assert not list(tmp_path.iterdir())
     for selector in (first, second, pickle.loads(pickle.dumps(second))):
         pd.testing.assert_frame_equal(selector.candidates_, select().candidates_, check_exact=True)
+
+
+def test_a_journal_is_closed_before_it_is_deleted(select, tmp_path, monkeypatch):
+    """Windows refuses to delete an open file."""
+    selector, held_open = select(journal=tmp_path, max_features=3), []
+    monkeypatch.setattr(
+        Path, "unlink", lambda path, **_: held_open.append(str(path) in str(psutil.Process().open_files()))
+    )
+    selector.clear_journal()
+    assert held_open == [False] and len(selector.candidates_) == 56
 
 
 def test_an_interrupted_search_keeps_its_work(select, tmp_path):

@@ -5,7 +5,7 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from qsift import QsiftError, QuantumFeatureSelector
@@ -67,6 +67,31 @@ def test_a_beam_finds_what_greed_misses(select):
     assert select(evaluator=evaluator, beam_width=2).selected_.tolist() == [4, 5, 6, 7]
 
 
+def test_floating_drops_an_early_choice_that_later_ones_made_needless(select):
+    merits = {(0,): 0.5, (0, 1): 0.6, (0, 1, 2): 0.7, (1, 2): 0.65, (1, 2, 3): 0.9}
+    arguments = {"evaluator": scripted(lambda features: merits.get(features, 0.1)), "start_size": 1}
+    assert select(**arguments).selected_.tolist() == [0, 1, 2]
+    assert select(**arguments, strategy="floating").selected_.tolist() == [1, 2, 3]
+    assert select(**arguments, strategy="floating", include=[0]).selected_.tolist() == [0, 1, 2]
+
+
+@settings(max_examples=10)
+@given(st.integers(0, 999))
+def test_floating_ends_within_its_plan_on_its_best_accepted_set(select, seed):
+    events = []
+    merit = scripted(lambda features: len(features) / 10 + np.random.default_rng([seed, *features]).random() / 5)
+    selector = select(
+        evaluator=merit, strategy="floating", start_size=1, max_features=6, fit={"callback": events.append}
+    )
+    steps = selector.steps_
+    assert selector.n_candidates_ <= events[0].candidates
+    assert steps.loc[steps["selected"], "kpi"].item() == steps.loc[steps["accepted"], "kpi"].max()
+
+
+def test_without_a_limit_the_search_goes_on_while_it_gains(select):
+    assert len(select(evaluator=scripted(lambda features: len(features) / 10), max_features=None).selected_) == 8
+
+
 def test_ties_go_to_the_earlier_columns(select, planted):
     X = planted[0][["b", "e", "g"]]
     copies = pd.concat([X, X.add_suffix("2")], axis=1)[["b", "b2", "e", "e2", "g", "g2"]]
@@ -100,7 +125,7 @@ def test_only_constant_features_are_refused(select):
 
 def test_oversized_searches_are_refused_at_once(select):
     with pytest.raises(QsiftError, match="limit is 200,000,000"):
-        select(np.random.default_rng(0).random((600, 400)), start_size=4)
+        select(np.random.default_rng(0).random((600, 400)), start_size=4, shortlist=None)
     with pytest.raises(QsiftError, match="from 1 to 12"):
         select(np.random.default_rng(0).random((600, 20)), max_features=13)
 
@@ -113,7 +138,7 @@ def test_unconverged_candidates_are_recorded_and_never_win(select, monkeypatch):
     assert table.loc[~table["converged"], list(KPIS)].isna().all(axis=None)
     monkeypatch.setattr(solver, "step_limit", lambda rows: 1)
     with pytest.raises(QsiftError, match="no candidate's fit converged"):
-        select()
+        select(loss="hinge")
 
 
 class Backwards:
@@ -128,12 +153,16 @@ class Backwards:
 
 @pytest.mark.parametrize("arguments", [{"n_jobs": 2}, {"n_jobs": 7}, {"executor": Backwards()}])
 def test_workers_do_not_change_the_result(select, arguments):
-    expected, selector = (select(bandwidth="auto", C="auto", **more) for more in ({"n_jobs": 1}, arguments))
+    expected, selector = (
+        select(bandwidth="auto", C="auto", resamples=2, **more) for more in ({"n_jobs": 1}, arguments)
+    )
     pd.testing.assert_frame_equal(selector.candidates_, expected.candidates_, check_exact=True)
     np.testing.assert_array_equal(selector.validation_scores_, expected.validation_scores_)
+    np.testing.assert_array_equal(selector.selection_frequencies_, expected.selection_frequencies_)
 
 
-def test_the_compiled_solver_ranks_as_libsvm_does(select):
+@pytest.mark.parametrize("loss", ["hinge", "least_squares", "logistic"])
+def test_the_compiled_solvers_rank_as_fits_on_the_gram_matrix_do(select, loss):
     def build(problem):
         def kernel(train, validation):
             states = problem.maps[train.shape[1]].states
@@ -141,7 +170,8 @@ def test_the_compiled_solver_ranks_as_libsvm_does(select):
 
         return KernelEvaluator(problem, kernel)
 
-    fast, plain = select().candidates_, select(evaluator=EvaluatorFactory("plain", build)).candidates_
+    arguments = {"loss": loss, "max_features": 4 if loss == "hinge" else 3, "exclude": [0, 2], "class_weight": 2}
+    fast, plain = (select(**arguments, evaluator=each).candidates_ for each in (None, EvaluatorFactory("plain", build)))
     assert fast["features"].equals(plain["features"])
     np.testing.assert_allclose(fast["roc_auc"], plain["roc_auc"], atol=0.01)
     assert fast["rescored"].any()
@@ -173,7 +203,9 @@ def test_a_plan_fits_nothing_and_spends_nothing_that_is_metered(planted):
     def build(problem):
         return lambda sets: calls.append(len(sets)) or CompiledEvaluator(problem)(sets)
 
-    selector = QuantumFeatureSelector(max_features=4, evaluator=replace(simulator(), build=build, metered=True))
+    selector = QuantumFeatureSelector(
+        max_features=4, resamples=2, evaluator=replace(simulator(), build=build, metered=True)
+    )
     plan = selector.plan(*planted)
     assert (plan.candidates, plan.seconds, calls) == (61, None, [])
     assert not hasattr(selector, "n_features_in_")
@@ -198,11 +230,12 @@ def test_candidates_are_written_with_the_files_ids(select, tmp_path):
     pd.testing.assert_frame_equal(table.iloc[:, 2:], selector.candidates_.iloc[:, 2:])
 
 
-def test_tuning_on_shared_kernels_is_tuning_cell_by_cell(select, monkeypatch):
+@pytest.mark.parametrize("loss", ["hinge", "least_squares"])
+def test_tuning_on_shared_kernels_is_tuning_cell_by_cell(select, monkeypatch, loss):
     found, merits = [], tuning._merits
     monkeypatch.setattr(tuning, "_merits", lambda *arguments: found.append(merits(*arguments)) or found[-1])
     apart = EvaluatorFactory("apart", lambda problem: CompiledEvaluator(problem))
     for evaluator in (simulator(), apart):
-        select(evaluator=evaluator, bandwidth="auto", C="auto", folds=3, max_features=3)
+        select(evaluator=evaluator, bandwidth="auto", C="auto", folds=2, max_features=3, loss=loss)
     assert found[0].shape == (5, 4) and len(np.unique(found[0])) == 20
     np.testing.assert_allclose(found[:2], found[2:], atol=1e-12)

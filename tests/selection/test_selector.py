@@ -14,18 +14,18 @@ from qsift import QsiftError, QuantumFeatureSelector, QuantumKernelSVC
 from qsift.config.selection import KPIS, FeatureMapConfig, SelectionConfig, estimator_arguments
 from qsift.files import PROJECT_ROOT
 from qsift.selection.evaluators import CompiledEvaluator, EvaluatorFactory, KernelEvaluator, simulator
-from qsift.selection.families import BANDWIDTHS, PENALTIES
+from qsift.selection.families import GRIDS
 from qsift.selection.folds import places
-from qsift.selection.sampling import draw
+from qsift.selection.sampling import draw, draw_weighted
 
 
-@parametrize_with_checks([QuantumFeatureSelector(max_features=3, start_size=1, n_jobs=1)])
+@parametrize_with_checks([QuantumFeatureSelector(max_features=3, start_size=1, resamples=0, n_jobs=1)])
 def test_scikit_learn_conventions(estimator, check):
     check(estimator)
 
 
 def test_it_works_in_a_pipeline_and_a_grid_search(planted):
-    selector = QuantumFeatureSelector(start_size=2, train_rows=200, bandwidth=0.7, C=3, random_state=0)
+    selector = QuantumFeatureSelector(start_size=2, train_rows=200, bandwidth=0.7, C=3, resamples=0, random_state=0)
     pipeline = Pipeline([("select", selector), ("classify", QuantumKernelSVC())]).set_output(transform="pandas")
     search = GridSearchCV(pipeline, {"select__max_features": [1, 3]}, cv=2, scoring="roc_auc").fit(*planted)
     assert search.best_estimator_["classify"].feature_names_in_.tolist() == ["b", "e", "g"]
@@ -58,6 +58,36 @@ def test_class_weights_reach_the_candidates_and_the_winner(select):
     plain, weighted = select(max_features=3), select(max_features=3, class_weight={True: 10})
     assert weighted.candidates_["recall"].mean() > plain.candidates_["recall"].mean() + 0.2
     assert weighted.validation_scores_.mean() > plain.validation_scores_.mean()
+
+
+def test_row_weights_reach_the_candidates_and_the_winner(select):
+    """Column 0 decides the label in half of the rows and column 1 in the others, so the weights decide between them."""
+    X = np.random.default_rng(0).normal(size=(800, 2))
+    follows = np.arange(800) % 2
+    y = X[np.arange(800), follows] > 0
+    for column in (0, 1):
+        selector = select(X, y, {"row_weights": np.where(follows == column, 100, 1)})
+        assert roc_auc_score(X[:, column] > 0, selector.score_rows(X)) > 0.97
+
+
+def test_selected_text_feeds_a_classifier_in_a_pipeline(planted):
+    X, y = planted
+    rng = np.random.default_rng(0)
+    table = X[["a", "c"]].assign(shop=np.where(y ^ (rng.random(600) < 0.1), "online", "till"))
+    table["a"] = table["a"].mask(rng.random(600) < 0.1)
+    selector = QuantumFeatureSelector(bandwidth=1, C=3, resamples=0, random_state=0)
+    for output in ("default", "pandas"):
+        pipeline = Pipeline([("select", selector), ("classify", QuantumKernelSVC())]).set_output(transform=output)
+        assert pipeline.fit(table[:400], y[:400]).score(table[400:], y[400:]) > 0.8
+    assert selector.transform(table).columns.tolist() == ["a", "c", "shop"]
+
+
+def test_a_repeating_id_is_a_category(select):
+    rng = np.random.default_rng(0)
+    merchant = rng.integers(0, 60, 3000)
+    table = pd.DataFrame({"amount": rng.normal(size=3000), "merchant_id": [f"M{number}" for number in merchant]})
+    y = rng.random(3000) < np.where(merchant % 5 == 0, 0.25, 0.08)
+    assert select(table, y, max_features=1).get_feature_names_out().tolist() == ["merchant_id"]
 
 
 def test_text_dates_and_gaps_are_features(select, planted):
@@ -123,7 +153,9 @@ def test_validation_rows_change_nothing_that_is_fitted(select, seed, undersampli
     arguments = {"undersampling": undersampling, "folds": 1}
     first, second = (problem_of(select, X, y, fit, **arguments).folds[0] for fit in fits)
     np.testing.assert_array_equal(first.train, second.train)
-    np.testing.assert_array_equal(*(select(X, y, fit, **arguments).scorer_.observable for fit in fits))
+    one, other = (select(X, y, fit, **arguments) for fit in fits)
+    if one.refitted_ == other.refitted_:  # They do choose between the refit and the search's own fit.
+        np.testing.assert_array_equal(one.scorer_.observable, other.scorer_.observable)
 
 
 @pytest.mark.parametrize("folds", [1, 4])
@@ -155,6 +187,18 @@ def test_undersampling_keeps_the_rare_class_and_its_lookalikes():
     assert set(range(50, 60)) <= set(kept["hard"]) and not set(range(50, 60)) <= set(kept["random"])
 
 
+@pytest.mark.parametrize("method", ["hard", "random"])
+def test_weighted_rows_stand_for_all_rows(method):
+    rng = np.random.default_rng(0)
+    X, labels = rng.normal(size=(20_000, 2)), np.arange(20_000) < 100
+    X[labels, 0] += 3
+    kept, weights = draw_weighted(X, labels, 2000, method, rng)
+    assert len(kept) <= 2001 and (weights[labels[kept]] == 1).all() and labels[kept].sum() == 100
+    assert weights.sum() == pytest.approx(20_000, rel=0.05)
+    assert np.average(X[kept], axis=0, weights=weights) == pytest.approx(X.mean(axis=0), abs=0.12)
+    assert (set(np.flatnonzero(X[:, 0] > 2.5)) <= set(kept)) == (method == "hard")
+
+
 def test_random_labels_score_at_chance_on_unseen_rows(select):
     inside, outside = [], []
     for seed in range(12):
@@ -168,12 +212,14 @@ def test_random_labels_score_at_chance_on_unseen_rows(select):
     assert np.mean(outside) == pytest.approx(0.5, abs=0.02)
 
 
-@pytest.mark.parametrize(("gain", "expected"), [(0.3, (2.0, 0.3)), (0.01, (BANDWIDTHS[0], PENALTIES[0]))])
+@pytest.mark.parametrize(
+    ("gain", "expected"), [(0.3, (2.0, 0.3)), (0.01, tuple(choices[0] for choices in GRIDS["hinge"]))]
+)
 def test_tuning_follows_a_clear_gain_and_ignores_a_lucky_one(select, gain, expected):
     def build(problem):
         return lambda sets: np.full((len(sets), len(KPIS)), 0.5 + gain * ((problem.bandwidth, problem.C) == (2, 0.3)))
 
-    selector = select(evaluator=EvaluatorFactory("peaked", build), bandwidth="auto", C="auto")
+    selector = select(evaluator=EvaluatorFactory("peaked", build), loss="hinge", bandwidth="auto", C="auto")
     assert (selector.bandwidth_, selector.C_) == expected
 
 
@@ -184,7 +230,8 @@ def test_naming_the_default_evaluator_changes_nothing(select):
     np.testing.assert_array_equal(implied.validation_scores_, named.validation_scores_)
 
 
-def test_the_kernel_that_is_searched_with_is_the_winners(select):
+@pytest.mark.parametrize("loss", ["auto", "hinge", "logistic"])
+def test_the_kernel_that_is_searched_with_is_the_winners(select, loss):
     """The label turns too fast in one column for the ZZ map, but not for a narrow Gaussian."""
     X = np.random.default_rng(0).random((900, 3))
     y = np.sin(30 * X[:, 1]) > 0
@@ -193,7 +240,7 @@ def test_the_kernel_that_is_searched_with_is_the_winners(select):
         return rbf_kernel(train, gamma=500), rbf_kernel(validation, train, gamma=500)
 
     own = EvaluatorFactory("narrow", lambda problem: KernelEvaluator(problem, narrow))
-    selector = select(X[:600], y[:600], evaluator=own, start_size=1, max_features=1, C="auto")
+    selector = select(X[:600], y[:600], evaluator=own, start_size=1, max_features=1, loss=loss, C=10)
     assert selector.selected_.tolist() == [1]
     assert roc_auc_score(y[600:], selector.score_rows(X[600:])) > 0.95
     frame = pd.DataFrame(X[:, [1]], columns=["x"])
@@ -214,6 +261,11 @@ def test_few_positives_are_cross_validated(rows, positives, folds):
         ({"max_features": 0}, "^max_features: 0"),
         ({"train_rows": 1.5}, "^train_rows"),
         ({"bandwidth": "wide"}, "^bandwidth"),
+        ({"loss": "logit"}, "^loss"),
+        ({"strategy": "floting"}, 'Did you mean "floating"'),
+        ({"class_weight": -1}, "^class_weight"),
+        ({"shortlist": 0}, "^shortlist"),
+        ({"fit": {"row_weights": np.full(600, -1)}}, "^row_weights"),
         ({"undersampling": "none"}, "^undersampling"),
         ({"validation_size": 1}, "^validation_size"),
         ({"include": ["zebra"]}, "^include"),

@@ -110,7 +110,7 @@ class MeasuredEvaluator(FoldEvaluator):
         gram, across = np.split(self.kernels[train.shape[1]](np.vstack([train, validation]), train), [len(train)])
         rng = np.random.default_rng([self.seed, zlib.crc32(train.tobytes())])
         gram, kept = repair(sampled(gram, self.shots, rng) if self.shots else gram)
-        support, beta, intercept = fit_gram(gram, self.problem.bound(fold))
+        support, beta, intercept = fit_gram(gram, self.problem.bound(fold), self.problem.loss)
         # New rows lose the directions that the repair took from the training rows, or the two would not match.
         weights = kept @ (beta @ kept[support])
         scores = across @ weights + intercept

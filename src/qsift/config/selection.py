@@ -6,22 +6,42 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from qsift.config.base import Section
-from qsift.rules import MAX_QUBITS, SHARE, number, one_of, whole
+from qsift.rules import MAX_QUBITS, SHARE, Rule, number, one_of, whole
 
 #: Journals store a candidate's KPIs in this order.
 KPIS = ("average_precision", "roc_auc", "balanced_accuracy", "accuracy", "precision", "recall", "f1", "recall_at_fpr")
 
 #: For the settings and for the estimators alike.
 MAP_RULES = {"reps": whole(1, 100), "entanglement": one_of(["full", "linear", "circular"])}
-CLASSIFIER_RULES = MAP_RULES | {"C": number(), "tol": number(), "bandwidth": number().or_else(None)}
+_LOSS, _SCALING = one_of(["hinge", "least_squares", "logistic"]), one_of(["adaptive", "robust"])
+CLASS_WEIGHT = (
+    Rule("a number above 0, or a dict of labels", lambda value: isinstance(value, dict) or number().holds(value))
+    .or_else("balanced")
+    .or_else(None)
+)
+CLASSIFIER_RULES = MAP_RULES | {
+    "loss": _LOSS,
+    "scaling": _SCALING,
+    **dict.fromkeys(["C", "tol"], number()),
+    "bandwidth": number().or_else(None),
+}
 RULES = MAP_RULES | {
+    "loss": _LOSS.or_else("auto"),
+    "scaling": _SCALING,
+    "class_weight": CLASS_WEIGHT.or_else("auto"),
+    "strategy": one_of(["forward", "floating"]),
+    "shortlist": whole(1).or_else(None),
+    "significance": number().or_else(None),
+    "resamples": whole(0),
     **dict.fromkeys(["kpi", "scoring"], one_of(KPIS)),
     "undersampling": one_of(["hard", "random", "balanced"]),
-    **dict.fromkeys(["max_features", "start_size"], whole(1, MAX_QUBITS)),
+    "max_features": whole(1, MAX_QUBITS).or_else(None),
+    "start_size": whole(1, MAX_QUBITS),
     "beam_width": whole(1),
     **dict.fromkeys(["train_rows", "refit_rows", "validation_rows"], whole(2)),
     **dict.fromkeys(["validation_size", "false_positive_rate"], SHARE),
-    **dict.fromkeys(["bandwidth", "C"], number().or_else("auto")),
+    "bandwidth": number().or_else("auto").or_else(None),
+    "C": number().or_else("auto"),
     "folds": whole(1).or_else("auto"),
     "tolerance": number(above=-math.inf),
     "prevalence": SHARE.or_else(None),
@@ -43,7 +63,7 @@ class SelectionConfig(Section):
     rules = RULES
     kpi: str
     false_positive_rate: float
-    max_features: int
+    max_features: int | None
     start_size: int
     tolerance: float
     beam_width: int
@@ -54,14 +74,22 @@ class SelectionConfig(Section):
     validation_rows: int
     refit_rows: int
     undersampling: str
-    bandwidth: float | str
+    bandwidth: float | str | None
     C: float | str
     dry_run: bool
+    loss: str = "hinge"
+    scaling: str = "robust"
+    class_weight: float | str | None = None
+    weight_column: str | None = None
+    strategy: str = "forward"
+    shortlist: int | None = None
+    significance: float | None = None
+    resamples: int = 0
 
 
 def estimator_arguments(circuit: FeatureMapConfig, selection: SelectionConfig) -> dict[str, Any]:
     """Return the keyword arguments of ``QuantumFeatureSelector`` that these sections decide."""
-    arguments = circuit.model_dump(exclude_none=True) | selection.model_dump(exclude={"dry_run"})
+    arguments = circuit.model_dump(exclude_none=True) | selection.model_dump(exclude={"dry_run", "weight_column"})
     arguments["feature_map"], arguments["scoring"] = arguments.pop("name"), arguments.pop("kpi")
     arguments["drop_identifiers"] = False  # The dataset is screened already, and `dataset.keep` has the last word.
     return {name: tuple(value) if isinstance(value, list) else value for name, value in arguments.items()}

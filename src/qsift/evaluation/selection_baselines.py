@@ -1,202 +1,140 @@
-"""QFIS's claim put to the test: does classical importance pick the wrong features for a quantum model?"""
+"""QFIS put to the test: against classical models, against their choice of features, and against a classical kernel."""
 
+from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor, as_completed
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from joblib import effective_n_jobs
-from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.linear_model import LogisticRegression
-from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
-from sklearn.svm import SVC
-from sklearn.utils import gen_batches
 from threadpoolctl import threadpool_limits
-from xgboost import XGBClassifier, XGBRFClassifier
 
-from qsift.config.selection import KPIS
-from qsift.data.tables.encode import fit_encoder
-from qsift.kernels.scaling import Scaling
+from qsift.data.tables.encode import TableEncoder, fit_encoder
+from qsift.evaluation import selection_rivals as rivals
+from qsift.evaluation.comparison import Method
+from qsift.evaluation.selection_rivals import Rival, Task
 from qsift.selection.estimator import QuantumFeatureSelector
 from qsift.selection.inputs import as_frame, column_positions
-from qsift.selection.kpis import Criteria
-from qsift.selection.sampling import draw, undersample
+from qsift.selection.sampling import undersample
+from qsift.selection.winner import ConstantModelError
 
-#: The most rows that each kind of model is fitted on.
-_BOOSTING_ROWS, _FOREST_ROWS, _SVM_ROWS = 250_000, 30_000, 8000
-
-
-class Baseline(NamedTuple):
-    """A method's scores on the test rows (higher is positive), and the names of the features it used."""
-
-    scores: np.ndarray
-    features: tuple[str, ...]
-
-
-class _Fitted(NamedTuple):
-    scores: np.ndarray
-    #: The names of the most important features.
-    top: tuple[str, ...]
-    validation_scores: Any
-
-
-@dataclass(frozen=True, eq=False)
-class _Task:
-    """Encoded rows, and the selector's way of judging scores."""
-
-    train: np.ndarray
-    labels: np.ndarray
-    validation: np.ndarray
-    validation_labels: np.ndarray
-    criteria: Criteria
-    seed: int
-
-    def sample(self, limit: int) -> tuple[np.ndarray, np.ndarray]:
-        rows = draw(self.train, self.labels, limit, "hard", np.random.default_rng(self.seed))
-        return self.train[rows], self.labels[rows]
-
-    def comparison(self, limit: int) -> tuple[np.ndarray, np.ndarray]:
-        rows = undersample(self.validation_labels, limit, np.random.default_rng(self.seed))
-        return self.validation[rows], self.validation_labels[rows]
-
-    def merit(self, scores: np.ndarray, labels: np.ndarray) -> float:
-        return self.criteria.table(scores[None, labels], scores[None, ~labels])[0, KPIS.index(self.criteria.kpi)]
-
-
-def _xgboost(task: _Task) -> tuple[Any, np.ndarray]:
-    """Like the two models below, return a scoring function and each column's importance."""
-    # Without max_delta_step, boosting can diverge when positives are rare.
-    model = XGBClassifier(
-        n_estimators=300,
-        learning_rate=0.1,
-        max_delta_step=1,
-        importance_type="total_gain",
-        n_jobs=1,
-        random_state=task.seed,
-    ).fit(*task.sample(_BOOSTING_ROWS))
-    return lambda X: model.predict(X, output_margin=True), model.feature_importances_
-
-
-def _gradient_boosting(task: _Task) -> tuple[Any, np.ndarray]:
-    # The L2 term keeps Newton steps finite when positives are rare.
-    model = HistGradientBoostingClassifier(
-        max_iter=300,
-        l2_regularization=5.0,
-        min_samples_leaf=min(20, max(1, len(task.labels) // 20)),
-        early_stopping=True,
-        random_state=task.seed,
-    ).fit(*task.sample(_BOOSTING_ROWS), X_val=task.validation, y_val=task.validation_labels)
-    # This model has no importances of its own: take the rise in log loss when a column is shuffled.
-    X, labels = task.comparison(1000)
-    order, losses = np.random.default_rng(task.seed).permutation(len(X)), []
-    for column in range(X.shape[1]):
-        shuffled = X.copy()
-        shuffled[:, column] = X[order, column]
-        losses.append(np.logaddexp(0, np.where(labels, -1, 1) * model.decision_function(shuffled)).mean())
-    return model.decision_function, np.array(losses)
-
-
-def _random_forest(task: _Task) -> tuple[Any, np.ndarray]:
-    # Breiman's settings on binned values, which takes a sixth of the time of scikit-learn's forest.
-    model = XGBRFClassifier(
-        n_estimators=100,
-        max_depth=0,
-        min_child_weight=0,
-        subsample=0.632,
-        colsample_bynode=task.train.shape[1] ** -0.5,
-        importance_type="total_gain",
-        n_jobs=1,
-        random_state=task.seed,
-    ).fit(*task.sample(_FOREST_ROWS))
-    return lambda X: model.predict(X, output_margin=True), model.feature_importances_
-
-
-_TREES = {"XGBoost": _xgboost, "Gradient boosting": _gradient_boosting, "Random forest": _random_forest}
-_STACKED = "XGBoost"
-
-
-def _rbf_svm(task: _Task, columns: np.ndarray, train_rows: int, test: np.ndarray) -> np.ndarray:
-    """The quantum classifier's scaling and way of tuning, with a Gaussian kernel."""
-    final, final_labels = task.sample(_SVM_ROWS)
-    scaling = Scaling.fit(final[:, columns], final_labels)
-    (X, y), (held_out, labels) = task.sample(min(train_rows, 2000)), task.comparison(4000)
-    X, held_out = scaling.unit(X[:, columns]), scaling.unit(held_out[:, columns])
-    options = [SVC(C=C, gamma=gamma) for C in (0.3, 3, 30) for gamma in (0.3, 1, 3, 10)]
-    best = max(options, key=lambda svm: task.merit(_decision_values(svm.fit(X, y), held_out), labels))
-    best.fit(scaling.unit(final[:, columns]), final_labels)
-    return _decision_values(best, scaling.unit(test[:, columns]))
-
-
-def _decision_values(svm: SVC, rows: np.ndarray) -> np.ndarray:
-    """By matrix products, where libsvm takes one pair of rows at a time. Rounded, so that equal rows stay tied."""
-    kernels = (rbf_kernel(rows[part], svm.support_vectors_, svm.gamma) for part in gen_batches(len(rows), 1024))
-    return np.round(np.concatenate([kernel @ svm.dual_coef_[0] for kernel in kernels]) + svm.intercept_, 8)
+_TREES = {
+    "XGBoost": rivals.xgboost,
+    "Gradient boosting": rivals.gradient_boosting,
+    "Random forest": rivals.random_forest,
+}
+#: The rival of an exhaustive search has this shortlist, so that a comparison does not double a search of hours.
+_WIDEST_SHORTLIST = 40
 
 
 def baseline_scores(
-    selector: QuantumFeatureSelector,
-    X_train: pd.DataFrame | np.ndarray,
-    y_train: np.ndarray,
-    X_val: pd.DataFrame | np.ndarray,
-    y_val: np.ndarray,
-    X_test: pd.DataFrame | np.ndarray,
-    *,
-    prevalence: float | None,
-    seed: int,
-) -> dict[str, Baseline]:
-    """Fit every comparison on the selector's training and validation rows, and score the test rows.
+    selector: QuantumFeatureSelector, rows: dict[str, Any], X_test: Any, seed: int
+) -> dict[str, Method]:
+    """Fit every comparison on the ``rows`` that the selector's `fit` was given, and score the test rows.
 
-    Excluded features are withheld from all methods. The quantum classifier gets as many of a model's top
-    features as QFIS selected, and is tuned and refitted as QFIS's winner was.
+    Excluded features are withheld from all methods. A method on a model's top features gets as many as QFIS selected.
     """
-    frames = [as_frame(selector, X, reset=False) for X in (X_train, X_val, X_test)]
-    names = list(frames[0].columns)
-    excluded = column_positions("exclude", selector.exclude, names) | set(selector.identifier_features_.tolist())
-    allowed = np.array([column for column in range(len(names)) if column not in excluded])
-    train, validation, test = frames = [frame.iloc[:, allowed] for frame in frames]
-    names, selected = list(train.columns), allowed.searchsorted(selector.selected_)
-    gaps = [name for name in names if any(frame[name].hasnans for frame in frames)]
-    labels, validation_labels = (np.asarray(y) == selector.classes_[1] for y in (y_train, y_val))
-    rows = undersample(labels, _BOOSTING_ROWS, np.random.default_rng(seed))
-    encoder, matrix = fit_encoder(train.take(rows), labels[rows], seed, gaps)
+    frames = [as_frame(selector, X, reset=False) for X in (rows["X"], rows["X_val"], X_test)]
+    every = list(frames[0].columns)
+    excluded = column_positions("exclude", selector.exclude, every) | set(selector.identifier_features_.tolist())
+    allowed = np.array([column for column in range(len(every)) if column not in excluded])
+    encoder, task, unseen = _encoded([frame.iloc[:, allowed] for frame in frames], rows, selector.classes_[1], seed)
+    names = np.array(every, object)[allowed]
+
+    def fit(model: Callable[[Task], Rival], columns: Any = None) -> tuple[Method, Rival]:
+        # One thread each: OpenMP teams slow down many times over when other work shares their cores.
+        with threadpool_limits(1, "openmp"):
+            if columns is None:
+                rival = model(task)
+                return Method(rival.score(unseen), tuple(names)), rival
+            rival = model(task.on(columns))
+            return Method(rival.score(unseen[:, columns]), tuple(names[columns])), rival
+
+    def top_of(rival: Rival) -> tuple[int, ...]:
+        assert rival.importances is not None
+        return tuple(np.sort(np.argsort(-rival.importances, kind="stable")[: len(selector.selected_)]).tolist())
+
+    def quantum_on(top: tuple[int, ...]) -> Method:
+        known, held, new = (frame.iloc[:, allowed[list(top)]] for frame in frames)
+        scores = selector.rival_scores(
+            known,
+            rows["y"],
+            held,
+            rows["y_val"],
+            new,
+            rows.get("prevalence"),
+            rows.get("groups"),
+            rows.get("row_weights"),
+        )
+        return Method(scores, tuple(known.columns), classical=False)
+
+    with threadpool_limits(1, "blas"), ThreadPoolExecutor(effective_n_jobs(selector.n_jobs)) as pool:
+        searched = pool.submit(_classical_search, selector, rows, X_test)  # The slowest go first.
+        trees = {pool.submit(fit, model): name for name, model in _TREES.items()}
+        linear = pool.submit(fit, rivals.logistic_regression)
+        gaussian = pool.submit(fit, rivals.gaussian_kernel, allowed.searchsorted(selector.selected_))
+        quantum: dict[tuple[int, ...], Future[Method]] = {}
+        for finished in as_completed(trees):
+            top = top_of(finished.result()[1])
+            if trees[finished] == "XGBoost":
+                narrow = pool.submit(fit, rivals.xgboost, np.array(top))
+            if top not in quantum:  # The models often agree on the top features.
+                quantum[top] = pool.submit(quantum_on, top)
+    fitted = {name: future.result() for future, name in trees.items()}
+
+    methods = {name: method for name, (method, _) in fitted.items()}
+    methods["Logistic regression"] = linear.result()[0]
+    methods["XGBoost on as many features"] = narrow.result()[0]
+    with suppress(ConstantModelError):  # It has no scores to compare.
+        methods["Classical kernel, same search"] = searched.result()
+    methods["RBF SVM on QFIS's features"] = gaussian.result()[0]
+    for name, (_, rival) in fitted.items():
+        owner = name if name == "XGBoost" else name.lower()
+        methods[f"Quantum SVM on {owner}'s features"] = quantum[top_of(rival)].result()
+    boosted, booster = fitted["XGBoost"]
+    methods["XGBoost"] = replace(boosted, fitted=(encoder, booster.model))
+    stack = make_pipeline(StandardScaler(), LogisticRegression())
+    stack.fit(np.column_stack([selector.validation_scores_, booster.score(task.validation)]), task.validation_labels)
+    both = np.column_stack([selector.score_rows(X_test), boosted.scores])
+    methods["QFIS + XGBoost, stacked"] = Method(stack.decision_function(both), tuple(names), classical=False)
+    return methods
+
+
+def _encoded(
+    frames: list[pd.DataFrame], rows: dict[str, Any], positive: Any, seed: int
+) -> tuple[TableEncoder, Task, np.ndarray]:
+    """Return the encoder, the task of the training and validation frames, and the encoded test frame."""
+    train, validation, test = frames
+    gaps = [name for name in train if any(frame[name].hasnans for frame in frames)]
+    labels, validation_labels = (np.asarray(rows[key]) == positive for key in ("y", "y_val"))
+    given = rows.get("row_weights")
+    weights = np.ones(len(labels)) if given is None else np.asarray(given, float)[: len(labels)]
+    counted = np.flatnonzero(weights)
+    kept = counted[undersample(labels[counted], rivals.BOOSTING_ROWS, np.random.default_rng(seed))]
+    encoder, matrix = fit_encoder(train.take(kept), labels[kept], seed, gaps)
     limit = float(np.finfo(np.float32).max)  # Trees work in float32.
     matrix, held_out, unseen = (
         values.clip(-limit, limit, out=values)
         for values in (matrix, encoder.transform(validation), encoder.transform(test))
     )
-    criteria = Criteria(selector.scoring, prevalence or float(labels.mean()), selector.false_positive_rate)
-    task = _Task(matrix, labels[rows], held_out, validation_labels, criteria, seed)
+    return (
+        encoder,
+        Task(matrix, labels[kept], weights[kept] / weights[kept].mean(), held_out, validation_labels, seed),
+        unseen,
+    )
 
-    def run(name: str) -> _Fitted:
-        # One thread each: OpenMP teams slow down many times over when other work shares their cores.
-        with threadpool_limits(1, "openmp"):
-            score, importances = _TREES[name](task)
-            top = tuple(names[column] for column in np.sort(np.argsort(-importances, kind="stable")[: len(selected)]))
-            return _Fitted(score(unseen), top, score(held_out) if name == _STACKED else None)
 
-    def quantum_scores(top: tuple[str, ...]) -> np.ndarray:
-        known, held, new = (frame[list(top)] for frame in frames)
-        return selector.rival_scores(known, y_train, held, y_val, new, prevalence)
+def _classical_search(selector: QuantumFeatureSelector, rows: dict[str, Any], X_test: Any) -> Method:
+    """Repeat the whole search without entanglement.
 
-    with threadpool_limits(1, "blas"), ThreadPoolExecutor(effective_n_jobs(selector.n_jobs)) as pool:
-        running = {name: pool.submit(run, name) for name in reversed(_TREES)}  # the slowest first
-        svm = pool.submit(_rbf_svm, task, selected, selector.train_rows, unseen)
-        rivals: dict[tuple[str, ...], Future[np.ndarray]] = {}
-        for finished in as_completed(running.values()):
-            if (top := finished.result().top) not in rivals:  # The models often agree on the top features.
-                rivals[top] = pool.submit(quantum_scores, top)
-    fitted = {name: running[name].result() for name in _TREES}
-
-    results = {name: Baseline(model.scores, tuple(names)) for name, model in fitted.items()}
-    for name, model in fitted.items():
-        title = f"Quantum SVM on {name if name == 'XGBoost' else name.lower()}'s features"
-        results[title] = Baseline(rivals[model.top].result(), model.top)
-    results["RBF SVM on QFIS's features"] = Baseline(svm.result(), tuple(names[column] for column in selected))
-    stack = make_pipeline(StandardScaler(), LogisticRegression())
-    stack.fit(np.column_stack([selector.validation_scores_, fitted[_STACKED].validation_scores]), validation_labels)
-    both = np.column_stack([selector.score_rows(X_test), fitted[_STACKED].scores])
-    results[f"QFIS + {_STACKED}, stacked"] = Baseline(stack.decision_function(both), tuple(names))
-    return results
+    The Z map's kernel is a product of one simple function for each feature, which any computer evaluates at once.
+    """
+    rival = type(selector)(**selector.get_params(deep=False))
+    rival.set_params(feature_map="z", reps=2, shortlist=selector.shortlist or _WIDEST_SHORTLIST)
+    rival.set_params(evaluator=None, executor=None, journal=None, resamples=0, n_jobs=1).fit(**rows)
+    return Method(rival.score_rows(X_test), rival.encoder_.names)

@@ -1,6 +1,5 @@
 """The ``select`` job: run QFIS on training and validation rows, then judge its winner on test rows."""
 
-import json
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -18,19 +17,21 @@ from qsift.config.jobs import SelectConfig
 from qsift.config.selection import estimator_arguments
 from qsift.data.dataset import Dataset
 from qsift.data.images.pixels import PixelEncoder
-from qsift.data.names import locate
+from qsift.data.names import locate, quote
 from qsift.data.split import Split
 from qsift.errors import QsiftError
-from qsift.evaluation import selection_plots
+from qsift.evaluation.comparison import Method
 from qsift.evaluation.outcome import Outcome
-from qsift.evaluation.report import Method
 from qsift.evaluation.selection_baselines import baseline_scores
+from qsift.evaluation.selection_report import kpi_history, report_search
 from qsift.files import cache_dir
 from qsift.jobs.judge import Evidence, judge
 from qsift.jobs.origin import split_rows
+from qsift.kernels.classes import checked_weights
 from qsift.models.model import Model
 from qsift.models.storage import MODEL_FOLDER, write_model
 from qsift.monitor import Monitor
+from qsift.rules import MAX_QUBITS
 from qsift.selection.estimator import QuantumFeatureSelector
 from qsift.selection.events import Plan, Progress, Step
 from qsift.selection.executors import ThreadExecutor
@@ -52,7 +53,7 @@ class _Transcript(list[str]):
 def plan(config: SelectConfig, dataset: Dataset) -> str:
     """Say what the search would cost, without running it."""
     split, _ = split_rows(config, dataset)
-    rows = _fit_arguments(dataset, split)
+    rows = _fit_arguments(config, dataset, split)
     said = _Transcript()
     with open_backend(config, said) as backend, _selector(config, dataset, split, backend) as selector:
         planned = selector.plan(**rows)
@@ -63,7 +64,7 @@ def plan(config: SelectConfig, dataset: Dataset) -> str:
 def select(config: SelectConfig, dataset: Dataset, backend: Backend, monitor: Monitor, folder: Path) -> Outcome:
     """Run the job and write its files into ``folder``."""
     split, origin = split_rows(config, dataset)
-    rows = _fit_arguments(dataset, split)
+    rows = _fit_arguments(config, dataset, split)
 
     def on_event(event: Plan | Progress | Step) -> None:
         if isinstance(event, Plan):
@@ -72,7 +73,7 @@ def select(config: SelectConfig, dataset: Dataset, backend: Backend, monitor: Mo
         elif isinstance(event, Progress):
             monitor.progress("Searching", event.done, event.total)
         else:
-            monitor.measure({"val_kpi": event.kpi}, event.size)
+            monitor.say(_step_line(event, list(dataset.features.columns), selector.scoring))
 
     with _selector(config, dataset, split, backend) as selector:
         started = time.perf_counter()
@@ -80,6 +81,8 @@ def select(config: SelectConfig, dataset: Dataset, backend: Backend, monitor: Mo
         seconds = time.perf_counter() - started
     backend.release()
     monitor.progress("Searching", selector.n_candidates_, selector.n_candidates_)
+    for size, kpi in kpi_history(selector).to_dict().items():
+        monitor.measure({"val_kpi": kpi}, size)
     # The model of a table takes its selected columns, and that of images takes whole images.
     encoder = PixelEncoder(dataset.images, tuple(selector.selected_.tolist())) if dataset.images else selector.encoder_
     model = Model(dataset.for_raw_rows(encoder), selector.scorer_, float(selector.threshold_), origin)
@@ -90,15 +93,11 @@ def select(config: SelectConfig, dataset: Dataset, backend: Backend, monitor: Mo
     encoded = EncodedRows(selector.encoder_.transform(test), selector.encoder_.transform(rows["X_val"]), rows["y_val"])
     methods = {"QFIS quantum SVM": Method(model.scorer.scores(encoded.test), selector.encoder_.names)}
     with ThreadPoolExecutor(1) as pool:  # The baselines release the GIL, so the plots are drawn meanwhile.
-        reporting = pool.submit(_report_search, outcome, selector, dataset, folder)
+        reporting = pool.submit(report_search, outcome, selector, dataset, folder)
         if config.baselines:
-            X, y, X_val, y_val = (rows[key] for key in ("X", "y", "X_val", "y_val"))
-            found = baseline_scores(selector, X, y, X_val, y_val, test, prevalence=dataset.prevalence, seed=config.seed)
-            methods |= {name: Method(each.scores, each.features) for name, each in found.items()}
+            methods |= baseline_scores(selector, rows, test, config.seed)
         reporting.result()
-    judge(
-        outcome, Evidence(dataset, split, selector.validation_scores_, methods, encoded), backend, config.seed, folder
-    )
+    judge(outcome, Evidence(dataset, split, selector.validation_scores_, methods, encoded), backend, config, folder)
     outcome.cleanups.append(selector.clear_journal)
     return outcome
 
@@ -112,7 +111,7 @@ def _selector(
     selector.exclude = _named("exclude", selector.exclude, dataset)
     if split.method == "time" and selector.folds == "auto":  # Folds would train on the future.
         selector.folds = 1
-    features = min(selector.max_features, dataset.features.shape[1] - len(selector.exclude))
+    features = min(selector.max_features or MAX_QUBITS, dataset.features.shape[1] - len(selector.exclude))
     _limit(selector, backend.search_limits(features, len(selector.include), len(split.test)))
 
     compute = config.compute
@@ -131,7 +130,7 @@ def _selector(
 
 
 def _limit(selector: QuantumFeatureSelector, limits: SearchLimits) -> None:
-    selector.max_features = min(selector.max_features, max(1, limits.features))
+    selector.max_features = min(selector.max_features or MAX_QUBITS, max(1, limits.features))
     selector.evaluator = limits.evaluator
     if limits.rows:  # The winner is still refitted on as many rows as it would have been.
         selector.refit_rows = max(selector.refit_rows, selector.train_rows)
@@ -151,24 +150,39 @@ def _named(key: str, chosen: Sequence[int | str], dataset: Dataset) -> list[str]
     return [names[position] for position in locate(wanted, names, f"selection.{key}", dataset.name)]
 
 
-def _fit_arguments(dataset: Dataset, split: Split) -> dict[str, Any]:
+def _fit_arguments(config: SelectConfig, dataset: Dataset, split: Split) -> dict[str, Any]:
     if dataset.labels is None:
         raise QsiftError("dataset.label: `select` needs labels. Name their column, or use `train`, which needs none.")
     if not len(split.validation):
         raise QsiftError("dataset.split: `select` needs validation rows. Use dataset.split.method=stratified.")
+    fitted = np.r_[split.train, split.validation]
     return {
         "X": dataset.features.iloc[split.train],
         "y": dataset.labels[split.train],
         "X_val": dataset.features.iloc[split.validation],
         "y_val": dataset.labels[split.validation],
-        "groups": split.groups[np.r_[split.train, split.validation]],
+        "groups": split.groups[fitted],
+        "row_weights": _row_weights(config.selection.weight_column, dataset, fitted),
         "prevalence": dataset.prevalence,
         "may_be_missing": dataset.may_be_missing,
     }
 
 
+def _row_weights(name: str | None, dataset: Dataset, rows: np.ndarray) -> np.ndarray | None:
+    if name is None:
+        return None
+    (position,) = locate([name], list(dataset.features.columns), "selection.weight_column", dataset.name)
+    column = dataset.features.iloc[rows, position]
+    if column.dtype.kind not in "fiub":
+        raise QsiftError(f"selection.weight_column: {quote(name)} does not hold numbers. Name a column that does.")
+    assert dataset.labels is not None
+    return checked_weights("selection.weight_column", column, dataset.labels[rows])
+
+
 def _described(plan: Plan) -> str:
     line = f"Up to {plan.candidates:,} candidates from {plan.features} features"
+    if plan.start_features < plan.features:
+        line += f", starting from a shortlist of {plan.start_features}"
     if plan.resumed:
         line += f", resuming after {plan.resumed:,}"
     if plan.seconds is not None:
@@ -177,33 +191,6 @@ def _described(plan: Plan) -> str:
     return line
 
 
-def _report_search(outcome: Outcome, selector: QuantumFeatureSelector, dataset: Dataset, folder: Path) -> None:
-    ids, names = dataset.feature_ids, list(dataset.features.columns)
-    chosen = {"ids": [ids[column] for column in selector.selected_], "names": list(selector.encoder_.names)}
-    (folder / "selected_features.json").write_text(json.dumps(chosen, indent=2) + "\n")
-    selector.write_candidates(folder / "candidates.parquet", ids, names)
-    selection_plots.steps_figure(selector, ids, names).savefig(folder / "steps.png")
-    selection_plots.importance_figure(selector, ids, names).savefig(folder / "importance.png")
-    selection_plots.pairs_figure(selector, ids, names).savefig(folder / "pairs.png")
-    selection_plots.circuit_figure(selector.scorer_, selector.encoder_.names).savefig(folder / "circuit.png")
-    outcome.history = selector.steps_.set_index("size")["kpi"].rename("val_kpi")
-    outcome.history.to_csv(folder / "steps.csv")
-
-    outcome.tags["selected_features"] = ", ".join(
-        f"{name} ({number})" for number, name in zip(*chosen.values(), strict=True)
-    )
-    outcome.metrics |= {
-        "candidates_evaluated": selector.n_candidates_,
-        "candidates_resumed": selector.resumed_candidates_,
-        "features_selected": len(selector.selected_),
-        "bandwidth": selector.bandwidth_,
-        "C": selector.C_,
-    }
-    resumed = f" ({selector.resumed_candidates_:,} from an earlier attempt)" if selector.resumed_candidates_ else ""
-    outcome.summary["Search"] = (
-        f"{selector.n_candidates_:,} candidates{resumed} in {outcome.metrics['fit_seconds']:.1f} s; "
-        f"bandwidth {selector.bandwidth_:g}, C {selector.C_:g}"
-    )
-    if selector.n_unconverged_:
-        outcome.summary["Search"] += f"; {selector.n_unconverged_:,} did not converge and were passed over"
-    outcome.summary["Selected (id)"] = outcome.tags["selected_features"]
+def _step_line(step: Step, names: Sequence[str], kpi: str) -> str:
+    line = f"Best {step.size}: {', '.join(names[column] for column in step.features)}; {kpi} {step.kpi:.4f}"
+    return line if step.accepted else f"{line}, no clear gain"

@@ -50,13 +50,17 @@ def set_size(candidates: Candidates) -> int:
 
 @dataclass(frozen=True)
 class Space:
-    """The features that a search may use, and how far it goes."""
+    """The features that a search may use, and how far it goes.
+
+    With a ``shortlist``, only that many of the first ``free`` features form start sets, and twice as many may join.
+    """
 
     forced: tuple[int, ...]
     free: tuple[int, ...]
     start_size: int
     max_features: int
     beam_width: int
+    shortlist: int | None = None
 
     def __post_init__(self) -> None:
         if not self.forced and not self.free:
@@ -71,12 +75,26 @@ class Space:
         if (total := sum(self.counts)) > MAX_CANDIDATES:
             raise QsiftError(
                 f"start_size: {self.sizes[0]} of {len(self.free)} features makes {total:,} candidates, and the "
-                f"limit is {MAX_CANDIDATES:,}. Lower it or beam_width, or exclude features."
+                f"limit is {MAX_CANDIDATES:,}. Lower it or beam_width, set a shortlist, or exclude features."
             )
 
     @property
     def features(self) -> np.ndarray:
         return np.array(sorted(self.forced + self.free))
+
+    @property
+    def starters(self) -> tuple[int, ...]:
+        return tuple(sorted(self.free[: self.shortlist and max(self.shortlist, self.start_size)]))
+
+    @property
+    def most_free(self) -> int:
+        """How many of the free features a search looks at."""
+        limit = max(2 * self.shortlist, self.max_features) if self.shortlist else len(self.free)
+        return min(limit, len(self.free))
+
+    @property
+    def is_screened(self) -> bool:
+        return len(self.starters) < len(self.free)
 
     @property
     def sizes(self) -> range:
@@ -89,20 +107,28 @@ class Space:
         counts: list[int] = []
         for size in self.sizes:
             drawn = size - len(self.forced)
-            every = comb(len(self.free), drawn)
-            grown = min(self.beam_width, counts[-1]) * (len(self.free) - drawn + 1) if counts else every
-            counts.append(min(every, grown))
+            if counts:
+                grown = min(self.beam_width, counts[-1]) * (self.most_free - drawn + 1)
+                counts.append(min(grown, comb(self.most_free, drawn)))
+            else:
+                counts.append(comb(len(self.starters), drawn))
         return counts
 
     def start(self) -> Combinations:
-        return Combinations(self.forced, self.free, self.sizes[0])
+        return Combinations(self.forced, self.starters, self.sizes[0])
 
     def additions(self, parents: Sequence[Sequence[int]]) -> np.ndarray:
         """Return each distinct set that adds one feature to a parent."""
         sets = {tuple(sorted([*parent, new])) for parent in parents for new in self.free if new not in parent}
         return np.array(sorted(sets), np.int64)
 
+    def removals(self, parent: Sequence[int]) -> np.ndarray:
+        """Return each set that lacks one of the parent's free features."""
+        sets = [[kept for kept in parent if kept != dropped] for dropped in parent if dropped not in self.forced]
+        return np.array(sorted(sets), np.int64)
+
     def sample(self, size: int, count: int, rng: np.random.Generator) -> np.ndarray:
         """Return up to ``count`` distinct random sets."""
-        drawn = (rng.choice(self.free, size - len(self.forced), replace=False) for _ in range(count))
+        pool = self.starters if size == self.sizes[0] else self.free
+        drawn = (rng.choice(pool, size - len(self.forced), replace=False) for _ in range(count))
         return np.unique(np.array([sorted([*self.forced, *features]) for features in drawn], np.int64), axis=0)

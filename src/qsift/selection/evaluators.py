@@ -8,11 +8,14 @@ from typing import Protocol
 import numpy as np
 
 from qsift.kernels.gram import Kernel, fit_gram
-from qsift.kernels.maps.feature_maps import state_chunks
+from qsift.kernels.maps.feature_maps import all_states
 from qsift.kernels.observable import fidelities, weighted_projectors
 from qsift.kernels.scorer import decision_values
+from qsift.kernels.smooth import SOLVERS
 from qsift.kernels.solvers.compiled import keep_machine_code
+from qsift.kernels.solvers.least_squares import Solver, fit_on_states
 from qsift.kernels.solvers.sets import decide_sets, pack_angles
+from qsift.kernels.solvers.smooth_sets import decide_smooth_sets
 from qsift.kernels.solvers.solver import solve
 from qsift.selection.problem import Fold, Problem
 
@@ -23,7 +26,7 @@ _GRAM_ROWS = 2048
 class Evaluator(Protocol):
     """Picklable, and safe to call from several threads."""
 
-    def __call__(self, sets: np.ndarray) -> np.ndarray:
+    def __call__(self, sets: np.ndarray, /) -> np.ndarray:
         """Return candidates x `KPIS` for candidates x size column positions; NaN where a fit failed.
 
         A row depends on its own set alone, never on the rest of the batch.
@@ -70,33 +73,53 @@ class FoldEvaluator:
 
     def decide(self, fold: Fold, train: np.ndarray, validation: np.ndarray) -> np.ndarray | float:
         """Return one candidate's decision values from its angles, or NaN if its fit did not converge."""
-        feature_map = self.problem.maps[train.shape[1]]
-        solution = solve(np.concatenate(list(state_chunks(feature_map, train))), self.problem.bound(fold))
+        problem, feature_map = self.problem, self.problem.maps[train.shape[1]]
+        states = all_states(feature_map, train)
+        if problem.loss != "hinge":
+            observables, intercepts = fit_on_states(states.T[None], fold.train_labels, self.solver(fold), [problem.C])
+            return decision_values(feature_map, observables[0, 0], intercepts[0, 0], validation)
+        solution = solve(states, problem.bound(fold))
         if not solution.converged:
             return np.nan
         return decision_values(feature_map, solution.observable, solution.intercept, validation)
 
+    def solver(self, fold: Fold) -> Solver:
+        """Return what fits a smooth loss to features of the fold's training rows."""
+        return partial(SOLVERS[self.problem.loss], positive=fold.train_labels, weights=fold.weights)
+
 
 class CompiledEvaluator(FoldEvaluator):
-    """The float32 solver. Given several ``factors`` on C, it returns a row for each of them in turn for each set."""
+    """The float32 solvers. Given several ``factors`` on C, it returns a row for each of them in turn for each set."""
 
     def __init__(self, problem: Problem, factors: Sequence[float] = (1,)) -> None:
         super().__init__(problem)
         self._factors = factors
-        pack = partial(pack_angles, feature_map=next(iter(problem.maps.values())))
-        self._packed = [
-            (pack(problem.angles(fold.train)), problem.bound(fold), pack(problem.angles(fold.validation)))
-            for fold in problem.folds
-        ]
+        #: By fold and feature, the training and the validation angles. Only those that are asked for are made.
+        self._lines: dict[tuple[int, int], list[np.ndarray]] = {}
 
     def decide_all(self, number: int, sets: np.ndarray) -> np.ndarray:
         keep_machine_code()
-        scores = decide_sets(*self._packed[number], sets, self.problem.maps[sets.shape[1]], self._factors)
-        return scores[:, : len(self.problem.folds[number].validation)]
+        problem, fold, feature_map = self.problem, self.problem.folds[number], self.problem.maps[sets.shape[1]]
+        features, sets = np.unique(sets, return_inverse=True)
+        lines = [self._line(number, feature) for feature in features.tolist()]
+        train, validation = (np.concatenate(part) for part in zip(*lines, strict=True))
+        if problem.loss == "hinge":
+            scores = decide_sets(train, problem.bound(fold), validation, sets, feature_map, self._factors)
+        else:
+            fits = self.solver(fold), [problem.C * factor for factor in self._factors]
+            scores = decide_smooth_sets(train, fold.train_labels, validation, sets, feature_map, *fits)
+        return scores[:, : len(fold.validation)]
+
+    def _line(self, number: int, feature: int) -> list[np.ndarray]:
+        if (number, feature) not in self._lines:
+            fold, any_map = self.problem.folds[number], next(iter(self.problem.maps.values()))
+            columns = (rows[:, [feature]] for rows in (fold.train, fold.validation))
+            self._lines[number, feature] = [pack_angles(self.problem.angles(column), any_map) for column in columns]
+        return self._lines[number, feature]
 
 
 class KernelEvaluator(FoldEvaluator):
-    """libsvm on the matrices of any kernel. A search with this evaluator fits its winner on that kernel too."""
+    """Fits on the matrices of any kernel. A search with this evaluator fits its winner on that kernel too."""
 
     def __init__(self, problem: Problem, kernel: Kernel) -> None:
         super().__init__(problem)
@@ -104,15 +127,15 @@ class KernelEvaluator(FoldEvaluator):
 
     def decide(self, fold: Fold, train: np.ndarray, validation: np.ndarray) -> np.ndarray | float:
         gram, across = self.kernel(train, validation)
-        support, beta, intercept = fit_gram(gram, self.problem.bound(fold))
+        support, beta, intercept = fit_gram(gram, self.problem.bound(fold), self.problem.loss)
         return np.round(across[:, support] @ beta + intercept, 8)
 
 
 class ExactEvaluator(FoldEvaluator):
-    """libsvm on the float64 kernel, scoring through the observable so that validation rows cost little."""
+    """Fits in float64, the hinge loss by libsvm, and scores through the observable so that rows cost little."""
 
     def decide(self, fold: Fold, train: np.ndarray, validation: np.ndarray) -> np.ndarray | float:
-        if len(train) > _GRAM_ROWS:
+        if self.problem.loss != "hinge" or len(train) > _GRAM_ROWS:
             return super().decide(fold, train, validation)
         feature_map = self.problem.maps[train.shape[1]]
         states = feature_map.states(train)

@@ -16,10 +16,13 @@ class Plan:
     resumed: int
     #: Measured on a sample of candidates; None if the evaluator is metered.
     seconds: float | None
+    #: How many features are searched, and how many of them form the start sets.
     features: int
+    start_features: int
     folds: int
     workers: int
-    bandwidth: float
+    #: None if the values are used as angles.
+    bandwidth: float | None
     C: float
 
 
@@ -34,7 +37,7 @@ class Progress:
 
 @dataclass(frozen=True)
 class Step:
-    """The best set of one size. ``accepted`` is false if it did not improve on the size before."""
+    """The best set of one round. ``accepted`` is false if it gained too little for the search to go on from it."""
 
     size: int
     features: tuple[int, ...]

@@ -9,16 +9,35 @@ import numpy as np
 from qsift.kernels.classes import class_weights
 from qsift.kernels.classifier import NotConvergedError, QuantumKernelSVC
 from qsift.kernels.gram import GramScorer, fit_gram
-from qsift.kernels.scaling import Scaling
+from qsift.kernels.maps.feature_maps import all_states
+from qsift.kernels.observable import fidelities
+from qsift.kernels.scaling import Scaling, to_angles
+from qsift.kernels.smooth import DistinctRows, most_evident
 from qsift.selection.evaluators import CompiledEvaluator, Evaluator, EvaluatorFactory, KernelEvaluator, simulator
 from qsift.selection.problem import Problem
+from qsift.selection.sampling import Training
 
 if TYPE_CHECKING:
     from qsift.selection.estimator import QuantumFeatureSelector
 
-#: Each is in order of preference, from the value that usually does well outwards.
-BANDWIDTHS = (1.0, 0.7, 1.4, 0.5, 2.0)
-PENALTIES = (3.0, 1.0, 10.0, 0.3)
+
+class Grid(NamedTuple):
+    """What tuning chooses from, each in order of preference: from the value that usually does well outwards."""
+
+    bandwidths: Sequence[float | None]
+    penalties: Sequence[float]
+
+    @property
+    def cells(self) -> int:
+        return len(self.bandwidths) * len(self.penalties)
+
+
+#: A greater C gained nothing on the benchmark's tables, and its larger observable needs more shots on a device.
+GRIDS = {
+    "hinge": Grid((1.0, 0.7, 1.4, 0.5, 2.0), (3.0, 1.0, 10.0, 0.3)),
+    "least_squares": Grid((0.7, 1.0, 0.5, 1.4, 2.0), (3.0, 10.0, 1.0, 30.0)),
+    "logistic": Grid((0.7, 1.0, 0.5, 1.4, 2.0), (25.0, 5.0, 100.0, 1.0)),
+}
 
 
 class Fitted(NamedTuple):
@@ -30,57 +49,99 @@ class Fitted(NamedTuple):
 
 @dataclass(frozen=True)
 class Family:
-    #: The grid that tuning chooses from.
-    bandwidths: Sequence[float]
-    penalties: Sequence[float]
+    grid: Grid
     #: Scores the candidates.
     factory: EvaluatorFactory
     #: Scores sets that only tuning looks at. Its calls are never paid for.
     build_unmetered: Callable[[Problem], Evaluator]
-    #: Fits the winner to encoded rows and their labels, with the problem's bandwidth and C.
-    fit: Callable[[Problem, np.ndarray, np.ndarray], Fitted]
+    #: Fits a classifier with the problem's loss, bandwidth and C.
+    fit: Callable[[Problem, Training], Fitted]
+    #: Chooses the winner's settings from weighted training rows. Without it, the winner is tuned as the search is.
+    settle: Callable[[Problem, Training], Problem] | None = None
 
-    @property
-    def needs_tuning(self) -> bool:
-        return len(self.bandwidths) * len(self.penalties) > 1
+    def at_angles(self) -> "Family":
+        """Return the family for values that are used as angles."""
+        return replace(self, grid=self.grid._replace(bandwidths=[None]))
 
 
-def fidelity_svm(selector: "QuantumFeatureSelector") -> Family:
-    """The support vector classifier on the feature map's fidelity kernel, wherever that kernel is computed."""
+def candidate_loss(selector: "QuantumFeatureSelector") -> str:
+    """Least squares ranks sets as well as the logistic loss does, in a fraction of the time."""
+    return "least_squares" if selector.loss == "auto" else selector.loss
 
-    def fit(problem: Problem, X: np.ndarray, y: np.ndarray) -> Fitted:
-        shared = ("reps", "feature_map", "entanglement", "paulis", "class_weight")
-        arguments = {name: getattr(selector, name) for name in shared}
-        classifier = QuantumKernelSVC(bandwidth=problem.bandwidth, C=problem.C, **arguments).fit(X, y)
+
+def class_weight_of(selector: "QuantumFeatureSelector") -> Any:
+    """Without class weights, the hinge loss's best answer to a rare class that overlaps the other is a constant."""
+    if selector.class_weight != "auto":
+        return selector.class_weight
+    return "balanced" if selector.loss == "hinge" else None
+
+
+def grid_of(selector: "QuantumFeatureSelector", loss: str) -> Grid:
+    bandwidths, penalties = GRIDS[loss]
+    if selector.bandwidth != "auto":
+        bandwidths = [None if selector.bandwidth is None else float(selector.bandwidth)]
+    return Grid(bandwidths, penalties if selector.C == "auto" else [float(selector.C)])
+
+
+def fidelity_family(selector: "QuantumFeatureSelector", classes: np.ndarray) -> Family:
+    """Classifiers on the feature map's fidelity kernel, wherever that kernel is computed."""
+    class_weight, factory = class_weight_of(selector), selector.evaluator or simulator()
+
+    def fit(problem: Problem, rows: Training) -> Fitted:
+        shared = {
+            name: getattr(selector, name) for name in ("reps", "feature_map", "entanglement", "paulis", "scaling")
+        }
+        classifier = QuantumKernelSVC(
+            loss=problem.loss, bandwidth=problem.bandwidth, C=problem.C, class_weight=class_weight, **shared
+        )
+        classifier.fit(rows.X, classes[rows.positive.astype(int)], rows.weights)
         return Fitted(classifier.scorer_, classifier)
 
-    bandwidths = BANDWIDTHS if selector.bandwidth == "auto" else [float(selector.bandwidth)]
-    penalties = PENALTIES if selector.C == "auto" else [float(selector.C)]
-    return Family(bandwidths, penalties, selector.evaluator or simulator(), CompiledEvaluator, fit)
+    def settle(problem: Problem, training: Training) -> Problem:
+        bandwidths, penalties = grid_of(selector, "logistic")
+        rows = DistinctRows.of(training.X, training.positive, training.weights)
+        if problem.bandwidth is None:
+            bandwidths, unit = [None], rows.X
+        else:
+            unit = Scaling.fit_to_store(rows.X, rows.positive, selector.scaling, rows.weights).unit(rows.X)
+        # A class weight is no evidence: the rows are tuned on as if none counted for more than itself.
+        factors = class_weights(class_weight, classes, rows.positive, rows.weights)
+        largest = float(factors.max()) if selector.C == "auto" else 1.0
+
+        def states_at(bandwidth: float | None) -> np.ndarray:
+            return all_states(problem.maps[unit.shape[1]], to_angles(unit, bandwidth)).astype(np.complex64)
+
+        weights = rows.weights * factors / largest
+        bandwidth, C = most_evident(fidelities, states_at, bandwidths, penalties, rows.positive, weights)
+        return replace(problem, loss="logistic", bandwidth=bandwidth, C=C / largest)
+
+    logistic_winner = selector.loss in ("auto", "logistic") and not factory.noisy
+    grid = grid_of(selector, candidate_loss(selector))
+    return Family(grid, factory, CompiledEvaluator, fit, settle if logistic_winner else None)
 
 
-def own_kernel_svm(selector: "QuantumFeatureSelector", factory: EvaluatorFactory) -> Family:
-    """The support vector classifier on the kernel of the `KernelEvaluator` that ``factory`` builds."""
+def own_kernel_family(selector: "QuantumFeatureSelector", classes: np.ndarray, factory: EvaluatorFactory) -> Family:
+    """Classifiers on the kernel of the `KernelEvaluator` that ``factory`` builds."""
 
-    def fit(problem: Problem, X: np.ndarray, y: np.ndarray) -> Fitted:
-        evaluator, classes = factory.build(problem), np.unique(y)
+    def fit(problem: Problem, training: Training) -> Fitted:
+        evaluator, (_, X, positive, weights) = factory.build(problem), training
         assert isinstance(evaluator, KernelEvaluator)
-        positive = y == classes[1]
-        scaling = Scaling.fit(X, positive)
-        angles = problem.angles(scaling.unit(X))
-        bound = np.where(positive, problem.C, -problem.C) * class_weights(selector.class_weight, classes, positive)
-        support, beta, intercept = fit_gram(evaluator.kernel(angles, angles[:1])[0], bound)
+        scaling = None if problem.bandwidth is None else Scaling.fit(X, positive, selector.scaling, weights)
+        angles = X if scaling is None else problem.angles(scaling.unit(X))
+        weights = weights * class_weights(class_weight_of(selector), classes, positive, weights)
+        bound = np.where(positive, problem.C, -problem.C) * weights
+        support, beta, intercept = fit_gram(evaluator.kernel(angles, angles[:1])[0], bound, problem.loss)
         if np.isnan(intercept):
             raise NotConvergedError(f"C: the winner's fit did not converge with C={problem.C:g}. Lower it.")
         return Fitted(GramScorer(evaluator.kernel, scaling, problem.bandwidth, angles, support, beta, intercept), None)
 
     unmetered = CompiledEvaluator if factory.metered else factory.build
-    return replace(fidelity_svm(selector), build_unmetered=unmetered, fit=fit)
+    return Family(grid_of(selector, candidate_loss(selector)), factory, unmetered, fit)
 
 
-def family_of(selector: "QuantumFeatureSelector", problem: Problem) -> Family:
+def family_of(selector: "QuantumFeatureSelector", problem: Problem, classes: np.ndarray) -> Family:
     """Return the family that the selector's arguments describe."""
     factory = selector.evaluator
     if factory and isinstance(factory.build(problem), KernelEvaluator):
-        return own_kernel_svm(selector, factory)
-    return fidelity_svm(selector)
+        return own_kernel_family(selector, classes, factory)
+    return fidelity_family(selector, classes)

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from qsift.data.tables.encode import TableEncoder, fit_encoder
+from qsift.data.tables.schema import Schema
 from qsift.errors import QsiftError
 
 
@@ -38,6 +39,9 @@ class LabelledRows:
     classes: np.ndarray
     may_be_missing: tuple[str, ...]
     seed: int
+    #: Each row's weight in a fit. Their mean is 1.
+    weights: np.ndarray
+    schema: Schema | None
 
     def take(self, rows: np.ndarray, columns: np.ndarray) -> pd.DataFrame:
         """Return these rows, which must be in ascending order."""
@@ -47,15 +51,17 @@ class LabelledRows:
             rest.iloc[:, columns].take(rows[rows >= first] - first),
         ]
         pieces = [piece for piece in pieces if len(piece)]
-        frame = pd.concat(pieces) if len(pieces) > 1 else pieces[0]
-        frame.attrs = self.parts[0].attrs
-        return frame
+        return pd.concat(pieces) if len(pieces) > 1 else pieces[0]
 
     def encode(self, rows: np.ndarray, columns: np.ndarray) -> tuple[TableEncoder, np.ndarray]:
-        return fit_encoder(self.take(rows, columns), self.labels[rows], self.seed, self.may_be_missing)
+        encoder, matrix = fit_encoder(self.take(rows, columns), self.labels[rows], self.seed, self.may_be_missing)
+        return encoder.with_schema(self.schema) if self.schema else encoder, matrix
 
     def split(self, held_out: np.ndarray, remedy: str) -> Holdout:
-        for name, labels in (("training", self.labels[~held_out]), ("validation", self.labels[held_out])):
+        for name, labels in (
+            ("training", self.labels[~held_out & (self.weights > 0)]),
+            ("validation", self.labels[held_out]),
+        ):
             if labels.all() or not labels.any():
                 rare = min(self.labels.sum(), (~self.labels).sum())
                 raise QsiftError(

@@ -11,12 +11,14 @@ import pandas as pd
 from sklearn.utils import check_array, check_consistent_length, check_random_state, column_or_1d
 from sklearn.utils.validation import validate_data
 
+from qsift.data.groups import duplicate_groups, group_codes, join_groups, resemblance
 from qsift.data.names import locate, quote, unique_names
-from qsift.data.split import duplicate_groups, join_groups
-from qsift.data.tables.read import read_table
-from qsift.data.tables.screening import identifier_reason
+from qsift.data.tables.inference import is_typed, typed_frame
+from qsift.data.tables.schema import Schema
+from qsift.data.tables.screening import identifier_reason, is_repeating_id
 from qsift.errors import QsiftError
-from qsift.kernels.classes import two_classes
+from qsift.kernels.classes import checked_weights, two_classes
+from qsift.rules import MAX_QUBITS
 from qsift.selection.candidates import Space
 from qsift.selection.folds import Holdout, LabelledRows, places
 from qsift.streams import Stream
@@ -46,12 +48,17 @@ def _labels(y: Any, frame: pd.DataFrame) -> np.ndarray:
     return y
 
 
-def _identifiers(frame: pd.DataFrame, forced: set[int]) -> list[int]:
-    found = [
-        position
-        for position, (name, column) in enumerate(frame.items())
-        if position not in forced and identifier_reason(name, column)
-    ]
+def _identifiers(frame: pd.DataFrame, positive: np.ndarray, forced: set[int]) -> list[int]:
+    reasons = {name: identifier_reason(name, column) for name, column in frame.items()}
+    plain = frame[[name for name, reason in reasons.items() if not reason]]
+
+    def is_category(name: str) -> bool:
+        """A merchant's id is one. A customer's is not if the customer's rows are near copies, which it would learn."""
+        if reasons[name] != "identifier" or not is_repeating_id(frame[name]):
+            return False
+        return plain.empty or resemblance(group_codes(frame[name], guessed=True), plain, positive) < 1
+
+    found = [at for at, name in enumerate(frame) if at not in forced and reasons[name] and not is_category(name)]
     if found:
         warnings.warn(
             f"Left out as row numbers or identifiers: {', '.join(map(quote, frame.columns[found]))}. "
@@ -61,14 +68,13 @@ def _identifiers(frame: pd.DataFrame, forced: set[int]) -> list[int]:
     return found
 
 
-def _typed(parts: list[pd.DataFrame], excluded: set[int]) -> list[pd.DataFrame]:
-    """Decide each column's type once, so that all folds agree on it. A table from qsift's reader has its types."""
-    plain = all(isinstance(kind, np.dtype) and kind.kind in "fiub" for part in parts for kind in part.dtypes)
-    if plain or all("qsift_text" in part.attrs for part in parts):
-        return parts
-    names = parts[0].columns
-    whole = read_table(pd.concat(parts, ignore_index=True).drop(columns=names[sorted(excluded)]))
-    return [whole.reindex(columns=names)]
+def _typed(parts: list[pd.DataFrame], excluded: set[int]) -> tuple[list[pd.DataFrame], Schema | None]:
+    """Decide each column's type once, so that all folds agree on it. The schema says how raw text was read."""
+    if all(is_typed(part) and part.dtypes.equals(parts[0].dtypes) for part in parts):
+        return parts, None
+    codes = [name for part in parts for name in part.select_dtypes("category")]
+    whole, schema = typed_frame(pd.concat(parts, ignore_index=True), [*codes, *parts[0].columns[sorted(excluded)]])
+    return [whole], schema
 
 
 def _groups(parts: Sequence[pd.DataFrame], groups: Any) -> np.ndarray:
@@ -96,7 +102,14 @@ class Inputs:
 
 
 def gather(
-    selector: Any, X: Any, y: Any, X_val: Any, y_val: Any, groups: Any, may_be_missing: Iterable[str] | None
+    selector: Any,
+    X: Any,
+    y: Any,
+    X_val: Any,
+    y_val: Any,
+    groups: Any,
+    may_be_missing: Iterable[str] | None,
+    row_weights: Any = None,
 ) -> Inputs:
     """Check the data, decide which columns are searched, and divide the rows."""
     parts = [as_frame(selector, X, reset=True)]
@@ -114,16 +127,20 @@ def gather(
     if forced & excluded:
         raise QsiftError(f"include: {quote(names[min(forced & excluded)])} is excluded too. Name it in only one.")
     screened = selector.drop_identifiers and isinstance(X, pd.DataFrame)
-    typed = _typed(parts, excluded)
-    identifiers = _identifiers(typed[0], forced | excluded) if screened else []
+    typed, schema = _typed(parts, excluded)
+    identifiers = _identifiers(typed[0], positive[: len(typed[0])], forced | excluded) if screened else []
     features = sorted(set(range(len(names))) - set(identifiers))
     free = tuple(sorted(set(features) - forced - excluded))
-    space = Space(tuple(sorted(forced)), free, selector.start_size, selector.max_features, selector.beam_width)
+    # A classical screen is blind to a pattern in angles, so it would drop the very columns that hold one.
+    shortlist = None if selector.bandwidth is None else selector.shortlist
+    limits = (selector.start_size, selector.max_features or MAX_QUBITS, selector.beam_width, shortlist)
+    space = Space(tuple(sorted(forced)), free, *limits)
 
     gaps = {name for part in typed for name, column in part.items() if column.hasnans}
     gaps |= set(() if may_be_missing is None else may_be_missing)
     seed = int(check_random_state(selector.random_state).randint(2**31))
-    rows = LabelledRows(tuple(typed), positive, classes, tuple(sorted(gaps)), seed)
+    weights = checked_weights("row_weights", row_weights, positive)
+    rows = LabelledRows(tuple(typed), positive, classes, tuple(sorted(gaps)), seed, weights / weights.mean(), schema)
     held_out = np.arange(len(positive)) >= len(parts[0])
     folds = selector.folds
     if folds == "auto":

@@ -8,6 +8,7 @@ Two processes that run the same search write the same bytes to the same places, 
 import hashlib
 import io
 import os
+import shutil
 import tempfile
 import weakref
 from collections.abc import Iterator
@@ -68,6 +69,19 @@ class KpiRecords:
             edges = start + np.flatnonzero(np.diff(~present, prepend=False, append=False))
             for first, end in edges.reshape(-1, 2).tolist():
                 yield from (range(at, min(at + batch, end)) for at in range(first, end, batch))
+
+    def delete(self) -> None:
+        """Delete the file and keep the records. They move out of it first, as Windows cannot delete an open file."""
+        if self.path is None:
+            return
+        journal, self._file = self._file, tempfile.TemporaryFile()  # noqa: SIM115
+        weakref.finalize(self, self._file.close)
+        with journal:
+            journal.seek(0)
+            shutil.copyfileobj(journal, self._file)
+        with suppress(PermissionError):  # Another search has it open, and deletes it in its turn.
+            self.path.unlink(missing_ok=True)
+        self.path = None
 
     def __getstate__(self) -> dict[str, Any]:
         self._file.seek(0)

@@ -43,6 +43,10 @@ class Criteria:
         table[np.isnan(positives[:, -1] + negatives[:, -1])] = np.nan
         return table
 
+    def value(self, scores: np.ndarray, labels: np.ndarray) -> float:
+        """Return the ranking KPI of one classifier's decision values."""
+        return float(self.table(scores[None, labels], scores[None, ~labels])[0, KPIS.index(self.kpi)])
+
     def threshold(self, scores: np.ndarray, labels: np.ndarray) -> float:
         """Return the best cut, midway between two scores; rows above it are called positive.
 

@@ -38,8 +38,10 @@ class Problem:
     folds: tuple[Fold, ...]
     maps: Mapping[int, FeatureMap]
     criteria: Criteria
-    bandwidth: float
+    #: None if the folds hold angles, and not scaled values.
+    bandwidth: float | None
     C: float
+    loss: str = "hinge"
 
     def angles(self, unit: np.ndarray) -> np.ndarray:
         """Return the angles of a fold's rows."""
@@ -51,7 +53,8 @@ class Problem:
 
     def digest(self) -> str:
         """Hash all data and settings but the maps, which each set size hashes for itself."""
-        digest = hashlib.sha256(repr((self.criteria, self.bandwidth, self.C)).encode())
+        loss = () if self.loss == "hinge" else (self.loss,)  # Format-1 journals are all hinge, and name no loss.
+        digest = hashlib.sha256(repr((self.criteria, self.bandwidth, self.C, *loss)).encode())
         for fold in self.folds:
             digest.update(repr((fold.train.shape, fold.validation.shape, fold.positives)).encode())
             for values in (fold.train, fold.train_labels, fold.weights, fold.validation):

@@ -1,13 +1,15 @@
 """Which rows a fold keeps, and their encoding. Whatever is fitted here sees training rows alone."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.special import expit
 
 from qsift.data.tables.encode import TableEncoder
 from qsift.kernels.classes import class_weights
 from qsift.kernels.scaling import Scaling
+from qsift.kernels.solvers.logistic import ROUGH, fit_logistic
 from qsift.selection.folds import LabelledRows
 from qsift.selection.problem import Fold
 from qsift.streams import Stream
@@ -16,6 +18,11 @@ from qsift.streams import Stream
 _POOL_CELLS = 10_000_000
 #: Hard rows make up at most this share of the sample of the common class, and this share of the class.
 _HARD_OF_SAMPLE, _HARD_OF_CLASS = 0.1, 0.02
+#: Hard rows are sought where the common class is this many times the rare one, by a model of this many rows.
+_IMBALANCE, _GUIDE_ROWS = 5, 4000
+#: The guide is linear and has thousands of rows, so it needs only a light penalty.
+_GUIDE_C = 10.0
+_ROWS_AT_ONCE = 4096
 
 
 def undersample(labels: np.ndarray, limit: int, rng: np.random.Generator, balanced: bool = False) -> np.ndarray:
@@ -36,13 +43,14 @@ def undersample_hard(X: np.ndarray, labels: np.ndarray, limit: int, rng: np.rand
     rare = labels == (labels.mean() <= 0.5)
     common, drawn = np.flatnonzero(~rare), kept[~rare[kept]]
     count = int(min(_HARD_OF_SAMPLE * len(drawn), _HARD_OF_CLASS * len(common)))
-    if len(kept) == len(labels) or len(common) < 5 * rare.sum() or not count:
+    if len(kept) == len(labels) or len(common) < _IMBALANCE * rare.sum() or not count:
         return kept
-    guide = undersample(labels, 4000, rng)
+    guide = undersample(labels, _GUIDE_ROWS, rng)
     scaling = Scaling.fit(X[guide], labels[guide])
-    centred = (unit := scaling.unit(X[guide])) - unit.mean(axis=0)
+    unit = scaling.unit(X[guide])
+    centred = unit - unit.mean(axis=0)
     slopes = np.linalg.solve(centred.T @ centred + np.eye(X.shape[1]), centred.T @ rare[guide])
-    likeness = np.concatenate([scaling.unit(X[at : at + 4096]) @ slopes for at in range(0, len(X), 4096)])
+    likeness = _linear_scores(X, scaling, slopes)
     hardest = common[np.argsort(-likeness[common].round(9), kind="stable")[:count]]
     others = rng.permutation(np.setdiff1d(drawn, hardest))[: len(drawn) - count]
     return np.sort(np.concatenate([kept[rare[kept]], hardest, others]))
@@ -55,9 +63,49 @@ def draw(X: np.ndarray, labels: np.ndarray, limit: int, method: str, rng: np.ran
     return undersample(labels, limit, rng, balanced=method == "balanced")
 
 
+def draw_weighted(
+    X: np.ndarray, labels: np.ndarray, limit: int, method: str, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """Like `draw`, with the number of rows that each one stands for. Balanced rows stand for themselves.
+
+    Here ``hard`` draws half of the common class's rows at random, and half in proportion to how like the rare class a
+    logistic regression finds them. With the weights, a fit aims at the very model that all rows would give.
+    """
+    kept = undersample(labels, limit, rng, balanced=method == "balanced")
+    if len(kept) == len(labels) or method == "balanced":
+        return kept, np.ones(len(kept))
+    rare = labels == (labels.mean() <= 0.5)
+    common, count = np.flatnonzero(~rare), (~rare[kept]).sum()
+    chances = np.where(rare, rare[kept].sum() / rare.sum(), count / len(common))
+    if method == "hard" and count < len(common):
+        shown = undersample(labels, _GUIDE_ROWS, rng)
+        scaling = Scaling.fit(X[shown], labels[shown], "adaptive")
+        guide = fit_logistic(scaling.unit(X[shown]).T, _GUIDE_C, rare[shown], np.ones(len(shown)), ROUGH)
+        likeness = expit(_linear_scores(X, scaling, guide.slopes)[common] + guide.intercept)
+        chances[common] = np.minimum(1, chances[common] * (1 + likeness / likeness.mean()) / 2)
+        # Systematic sampling: in a random order, a row is drawn where the running sum passes a whole number.
+        order = rng.permutation(common)
+        passed = np.diff(np.floor(chances[order].cumsum() + rng.random()), prepend=0) > 0
+        kept = np.sort(np.concatenate([kept[rare[kept]], order[passed]]))
+    return kept, 1 / chances[kept]
+
+
+def _linear_scores(X: np.ndarray, scaling: Scaling, slopes: np.ndarray) -> np.ndarray:
+    return np.concatenate([scaling.unit(X[at : at + _ROWS_AT_ONCE]) @ slopes for at in range(0, len(X), _ROWS_AT_ONCE)])
+
+
+class Training(NamedTuple):
+    """Encoded rows to fit on. The weights are the rows' own, before any for their class."""
+
+    encoder: TableEncoder
+    X: np.ndarray
+    positive: np.ndarray
+    weights: np.ndarray
+
+
 @dataclass(frozen=True, eq=False)
 class Sampling:
-    """How many rows a fold keeps, of which columns, and how its classes are weighted."""
+    """How many rows a fold keeps, of which columns, and how they are weighted and scaled."""
 
     rows: LabelledRows
     columns: np.ndarray
@@ -65,28 +113,29 @@ class Sampling:
     validation_rows: int
     method: str
     class_weight: Any
+    #: None leaves the values as they are, to be used as angles.
+    scaling: str | None
 
-    def training(self, positions: np.ndarray) -> tuple[TableEncoder, np.ndarray, np.ndarray]:
-        """Fit an encoder on these rows, and return it with the values and labels of those to fit on."""
+    def training(self, positions: np.ndarray, weighted: bool = False) -> Training:
+        """Fit an encoder on these rows, and draw those to fit on. ``weighted`` ones stand for the rest too."""
         rows, rng = self.rows, Stream.TRAINING_ROWS.of(self.rows.seed)
         pool = max(self.train_rows, _POOL_CELLS // len(self.columns))
+        positions = positions[rows.weights[positions] > 0]
         positions = positions[undersample(rows.labels[positions], pool, rng)]
         encoder, matrix = rows.encode(positions, self.columns)
-        kept = draw(matrix, rows.labels[positions], self.train_rows, self.method, rng)
-        return encoder, matrix[kept], rows.labels[positions[kept]]
+        arguments = (matrix, rows.labels[positions], self.train_rows, self.method, rng)
+        kept, stands_for = draw_weighted(*arguments) if weighted else (draw(*arguments), 1.0)
+        return Training(encoder, matrix[kept], rows.labels[positions[kept]], rows.weights[positions[kept]] * stands_for)
 
     def fold(self, training: np.ndarray, validation: np.ndarray) -> Fold:
         """Validation rows are only ever sampled at random within a class, so that the KPIs stay fair."""
         rows, rng = self.rows, Stream.VALIDATION_ROWS.of(self.rows.seed)
-        encoder, matrix, labels = self.training(training)
-        scaling = Scaling.fit(matrix, labels)
+        encoder, matrix, labels, weights = self.training(training)
         validation = validation[undersample(rows.labels[validation], self.validation_rows, rng)]
         positive = rows.labels[validation]
         held_out = encoder.transform(rows.take(validation, self.columns))[np.argsort(~positive, kind="stable")]
-        return Fold(
-            scaling.unit(matrix),
-            labels,
-            class_weights(self.class_weight, rows.classes, labels),
-            scaling.unit(held_out),
-            int(positive.sum()),
-        )
+        if self.scaling is not None:
+            scaling = Scaling.fit(matrix, labels, self.scaling, weights)
+            matrix, held_out = scaling.unit(matrix), scaling.unit(held_out)
+        weights = weights * class_weights(self.class_weight, rows.classes, labels, weights)
+        return Fold(matrix, labels, weights, held_out, int(positive.sum()))

@@ -33,10 +33,12 @@ class SearchResult:
     stages: list[Stage]
     steps: list[Step]
     resumed: int
+    #: The step whose set was selected.
+    answer: Step
 
     @property
     def selected(self) -> np.ndarray:
-        return np.array([step for step in self.steps if step.accepted][-1].features)
+        return np.array(self.answer.features)
 
 
 @dataclass(eq=False)
@@ -84,7 +86,7 @@ class Search:
         return costs
 
     def plan(self) -> Plan:
-        counts = self.space.counts
+        counts = self.strategy.counts
         resumed = self._stage(self.space.start()).records.done()
         left = [counts[0] - resumed, *counts[1:]]
         seconds = float(np.dot(left, list(self._costs.values()))) / self.executor.workers if self._costs else None
@@ -94,6 +96,7 @@ class Search:
             resumed=resumed,
             seconds=seconds,
             features=len(self.space.forced) + len(self.space.free),
+            start_features=len(self.space.forced) + len(self.space.starters),
             folds=len(self.problem.folds),
             workers=self.executor.workers,
             bandwidth=self.problem.bandwidth,
@@ -116,11 +119,24 @@ class Search:
                 if steps:
                     break
                 raise QsiftError(f"C: no candidate's fit converged with C={self.problem.C:g}. Lower it.")
-            beam, kpi = candidates[numbers].tolist(), float(kpis[0, column])
-            steps.append(Step(len(beam[0]), tuple(beam[0]), kpi, len(candidates), self.strategy.accepts(kpi, steps)))
+            beam = candidates[numbers].tolist()
+            steps.append(self._step(stage, beam[0], float(kpis[0, column]), steps))
             callback(steps[-1])
+            chosen = list(steps[-1].features)
+            beam = [chosen, *(other for other in beam if other != chosen)][: len(beam)]
             candidates = self.strategy.propose(beam, steps)
-        return SearchResult(stages, steps, resumed)
+        return SearchResult(stages, steps, resumed, self.strategy.selects(steps))
+
+    def _step(self, stage: Stage, leader: list[int], kpi: float, steps: list[Step]) -> Step:
+        """Return the round's best set that the strategy accepts, or else its leader, rejected."""
+        name, count = self.problem.criteria.kpi, len(stage.candidates)
+        if self.strategy.accepts(leader, kpi, steps, is_leader=True):
+            return Step(len(leader), tuple(leader), kpi, count, True)
+        numbers, kpis = stage.leaders(name, 1 + _RUNNERS_UP)
+        for features, value in zip(stage.candidates[numbers].tolist(), kpis[:, KPIS.index(name)].tolist(), strict=True):
+            if value <= kpi and self.strategy.accepts(features, value, steps, is_leader=False):
+                return Step(len(features), tuple(features), value, count, True)
+        return Step(len(leader), tuple(leader), kpi, count, False)
 
     def _stage(self, candidates: Candidates) -> Stage:
         listed = candidates.tolist() if isinstance(candidates, np.ndarray) else candidates
@@ -130,7 +146,7 @@ class Search:
     def _fill(self, stage: Stage, before: int, callback: Callback) -> int:
         """Score the candidates that have no record, and return how many had one."""
         done = resumed = stage.records.done()
-        total, size = sum(self.space.counts), set_size(stage.candidates)
+        total, size = sum(self.strategy.counts), set_size(stage.candidates)
         callback(Progress(before + done, total, size))
         share = ceil((stage.records.count - done) / (4 * self.executor.workers))
         batch = max(1, min(share, int(self.executor.batch_seconds / self._costs.get(size, np.inf))))

@@ -14,8 +14,22 @@ from qsift.selection.executors import ThreadExecutor
 from qsift.selection.families import Family
 from qsift.selection.problem import Problem
 
-#: Random start sets that are scored, how many of them at a time, and how many of the best are tuned on.
-_SAMPLED_SETS, _BATCH, _TUNED_SETS = 96, 8, 4
+#: Random start sets that are scored, and how many of the best are tuned on.
+_SAMPLED_SETS, TUNED_SETS = 96, 4
+_BATCH = 16
+
+
+def kpis_of(problem: Problem, family: Family, sets: np.ndarray, threads: ThreadExecutor) -> np.ndarray:
+    """Return each set's ranking KPI, free of charge. A set that does not converge gets 0."""
+    batches = ((at, sets[at : at + _BATCH]) for at in range(0, len(sets), _BATCH))
+    parts = dict(threads.map(family.build_unmetered(problem), batches))
+    return np.nan_to_num(np.vstack([parts[at] for at in sorted(parts)])[:, KPIS.index(problem.criteria.kpi)])
+
+
+def standard_error(problem: Problem, kpi: float) -> float:
+    """Return roughly how much a KPI varies by chance: as a share of the rarer class's validation rows would."""
+    rare = sum(min(fold.positives, len(fold.validation) - fold.positives) for fold in problem.folds)
+    return float(np.sqrt(abs(kpi * (1 - kpi)) / rare))
 
 
 def promising_sets(
@@ -23,10 +37,7 @@ def promising_sets(
 ) -> np.ndarray:
     """Return the best few of a random sample of start sets: settings matter for such sets alone."""
     sets = space.sample(space.sizes[0], _SAMPLED_SETS, rng)
-    batches = ((at, sets[at : at + _BATCH]) for at in range(0, len(sets), _BATCH))
-    parts = dict(threads.map(family.build_unmetered(problem), batches))
-    values = np.vstack([parts[at] for at in sorted(parts)])[:, KPIS.index(problem.criteria.kpi)]
-    return sets[np.argsort(-values, kind="stable")[:_TUNED_SETS]]
+    return sets[np.argsort(-kpis_of(problem, family, sets, threads), kind="stable")[:TUNED_SETS]]
 
 
 def tune(problem: Problem, family: Family, sets: np.ndarray, threads: ThreadExecutor) -> Problem:
@@ -36,18 +47,16 @@ def tune(problem: Problem, family: Family, sets: np.ndarray, threads: ThreadExec
     standard error of the best, the most preferred one wins.
     """
     build = family.build_unmetered if family.factory.metered else family.factory.build
-    merits = _merits(problem, sets, family.bandwidths, family.penalties, build, threads)
-    rare = sum(min(fold.positives, len(fold.validation) - fold.positives) for fold in problem.folds)
+    merits = _merits(problem, sets, *family.grid, build, threads)
     best = merits.max()
-    error = np.sqrt(abs(best * (1 - best)) / rare)
-    i, j = min(np.argwhere(merits >= best - error / 2).tolist(), key=sum)
-    return replace(problem, bandwidth=family.bandwidths[i], C=family.penalties[j])
+    i, j = min(np.argwhere(merits >= best - standard_error(problem, best) / 2).tolist(), key=sum)
+    return replace(problem, bandwidth=family.grid.bandwidths[i], C=family.grid.penalties[j])
 
 
 def _merits(
     problem: Problem,
     sets: np.ndarray,
-    bandwidths: Sequence[float],
+    bandwidths: Sequence[float | None],
     penalties: Sequence[float],
     build: Callable[[Problem], Evaluator],
     threads: ThreadExecutor,

@@ -60,3 +60,8 @@ def state_chunks(feature_map: FeatureMap, angles: np.ndarray) -> Iterator[np.nda
     rows = min(4096, max(256, 1 << 16 >> feature_map.qubits))
     for start in range(0, len(angles), rows):
         yield feature_map.states(angles[start : start + rows])
+
+
+def all_states(feature_map: FeatureMap, angles: np.ndarray) -> np.ndarray:
+    """Return rows x 2^qubits amplitudes."""
+    return np.concatenate(list(state_chunks(feature_map, angles)))

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, cast
 
 import numba
+from llvmlite import binding
 
 # Compiled functions allocate nothing, so they need no reference counting; that shortens compilation too.
 _jit = partial(cast(Any, numba.jit), error_model="numpy", no_cfunc_wrapper=True, _nrt=False)
@@ -35,6 +36,13 @@ def source_digest() -> str:
     return hashlib.sha256(sources).hexdigest()[:16]
 
 
+@cache
+def _processor_digest() -> str:
+    """Identify the kind of processor. Two kinds that compile into one folder at once can load each other's code."""
+    kind = binding.get_process_triple() + binding.get_host_cpu_name() + binding.get_host_cpu_features().flatten()
+    return hashlib.sha256(kind.encode()).hexdigest()[:16]
+
+
 def keep_machine_code() -> None:
     """Keep compiled entries in the user's cache, so that only the first run pays for compilation."""
     from qsift.files import cache_dir
@@ -45,6 +53,8 @@ def keep_machine_code() -> None:
         while _uncached:
             function = _uncached.pop()
             with suppress(OSError, RuntimeError):  # A read-only home costs time, not the result.
-                settings.CACHE_DIR = str(Path(users_choice or cache_dir("numba")) / source_digest())
+                settings.CACHE_DIR = str(
+                    Path(users_choice or cache_dir("numba")) / f"{source_digest()}-{_processor_digest()}"
+                )
                 function.enable_caching()
             settings.CACHE_DIR = users_choice

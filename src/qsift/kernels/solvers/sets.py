@@ -39,22 +39,27 @@ def decide_sets(
     dim, fine = 1 << feature_map.qubits, solver.needs_fine(bound * max(factors))
     fits = (dim, np.array(factors, float), solver.step_limit(rows), fine)
     if isinstance(feature_map, PhaseMap):
-        phases = np.array(feature_map.pairs, np.int64).reshape(-1, 2), feature_map.reps
-        scratch = _scratch(rows, dim, feature_map.qubits)
-        _decide_sets(train.view(np.int32), bound, validation, sets, phases, None, fits, scratch, scores)
-        return scores
-
-    layers = feature_map.layers
-    matrices = layers.matrices.astype(np.complex64).view(np.float32).reshape(*layers.matrices.shape[:2], 8)
-    arrays, count = (matrices, layers.terms, layers.sources), len(layers.angles)
+        count, step = feature_map.qubits, max(1, len(sets))
+    else:
+        count = len(feature_map.layers.angles)
+        step = 1 + _ANGLES_AT_ONCE // ((1 + count) * (rows + validation.shape[1]))
     scratch = _scratch(rows, dim, count)
-    step = 1 + _ANGLES_AT_ONCE // ((1 + count) * (rows + validation.shape[1]))
     for at in range(0, len(sets), step):
         part, out = sets[at : at + step], scores[at * len(factors) :]
-        known, held_out = (_turns(layers, features, part) for features in (train, validation))
-        columns = np.arange(count) * len(part) + np.arange(len(part))[:, None]
-        _decide_sets(known.view(np.int32), bound, held_out, columns, None, arrays, fits, scratch, out)
+        known, held_out = map_inputs(train, part, feature_map)[0], map_inputs(validation, part, feature_map)
+        _decide_sets(known.view(np.int32), bound, *held_out, fits, scratch, out)
     return scores
+
+
+def map_inputs(packed: Array, sets: Array, feature_map: FeatureMap) -> tuple[Array, Array, Any, Any]:
+    """Return what compiled code reads: lines of angles, each set's lines, and the map as phases or as layers."""
+    if isinstance(feature_map, PhaseMap):
+        phases = np.array(feature_map.pairs, np.int64).reshape(-1, 2), feature_map.reps
+        return packed, np.ascontiguousarray(sets, np.int64), phases, None
+    layers = feature_map.layers
+    matrices = layers.matrices.astype(np.complex64).view(np.float32).reshape(*layers.matrices.shape[:2], 8)
+    lines = np.arange(len(layers.angles)) * len(sets) + np.arange(len(sets))[:, None]
+    return _turns(layers, packed, sets), lines, None, (matrices, layers.terms, layers.sources)
 
 
 def _single(values: Array) -> Array:

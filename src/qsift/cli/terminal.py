@@ -8,7 +8,7 @@ from collections.abc import Mapping
 
 from tqdm import tqdm
 
-from qsift.files import cache_dir
+from qsift.files import cache_root
 
 _BAR = "{desc} {percentage:3.0f}%|{bar:24}| {n:,}/{total:,} [{elapsed}<{remaining}]"
 _COUNT = "{desc} {n:,} [{elapsed}]"
@@ -69,7 +69,8 @@ def hush_libraries() -> None:
     os.environ.setdefault("MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT", "true")
     os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "3")
     os.environ.setdefault("MLFLOW_HTTP_REQUEST_BACKOFF_FACTOR", "1")
-    os.environ.setdefault("KERAS_HOME", str(cache_dir("keras")))  # TensorFlow's import writes a settings file there
+    # TensorFlow's import writes a settings file there if it can.
+    os.environ.setdefault("KERAS_HOME", str(cache_root() / "keras"))
     if not os.environ.get("QSIFT_DEBUG"):
         os.environ.setdefault("MLFLOW_LOGGING_LEVEL", "WARNING")
         logging.getLogger("urllib3.connectionpool").setLevel(logging.ERROR)  # each retry; the last is an error anyway

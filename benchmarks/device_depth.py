@@ -43,7 +43,8 @@ def cards() -> list[Problem]:
 def measure(problems: list[Problem], encoding: str, ansatz: str, layers: int) -> str:
     areas = []
     for train, held, anomalous in problems:
-        scorer = QuantumAutoencoder(ansatz=ansatz, layers=layers, encoding=encoding, random_state=0).fit(train).scorer_
+        autoencoder = QuantumAutoencoder(ansatz=ansatz, layers=layers, encoding=encoding, prototypes=0, random_state=0)
+        scorer = autoencoder.fit(train).scorer_
         program = scorer.device_program(1)
         readings = [device.read(program, program.inputs(held)) for device in DEVICES]
         scores = [scorer.scores(held), *(each.scores["mitigated"] for each in readings)]

@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from qsift import QuantumAutoencoder, QuantumKernelSVC
-from qsift.backends.chips import fake_chip
+from qsift.backends.ibm.connection import Connection
 from qsift.backends.ibm.dispatch import Dispatcher
 from qsift.backends.ibm.hardware import Hardware
 from qsift.backends.ibm.ledger import Ledger
@@ -29,16 +29,18 @@ if __name__ == "__main__":
     if kind == "classifier":
         scorer = QuantumKernelSVC().fit(rows[:8000], fraud[:8000]).scorer_
     else:
-        scorer = QuantumAutoencoder(ansatz="line", layers=8, random_state=0).fit(rows[:8000][~fraud[:8000]]).scorer_
+        autoencoder = QuantumAutoencoder(ansatz="line", layers=8, prototypes=0, random_state=0)
+        scorer = autoencoder.fit(rows[:8000][~fraud[:8000]]).scorer_
     held = np.vstack([rows[8000:][fraud[8000:] == each][: ROWS // 2] for each in (False, True)])
     program, exact = scorer.device_program(9), scorer.scores(held)
     for level in map(int, levels):
         with tempfile.TemporaryDirectory() as folder, closing(Ledger(Path(folder) / "ledger.json")) as ledger:
-            dispatcher = Dispatcher(None, fake_chip(device), ledger, "job", 1e6, lambda line: None, lambda *job: None)
+            dispatcher = Dispatcher(Connection(device, None, ledger, lambda line: None), "job", 1e6, lambda *job: None)
             hardware = Hardware(dispatcher, SHOTS, 2, level, dynamical_decoupling=False, twirling=False)
             (scores,) = hardware.read(program, program.inputs(held), compare=False, remedy="").scores.values()
+        seconds = sum(job.estimated_seconds for job in ledger.entries)
         print(
             f"{kind} on {device}, level {level}: RMS error {np.sqrt(np.mean((scores - exact) ** 2)):.3f}, "
-            f"slope {np.polyfit(exact, scores, 1)[0]:.2f}, {dispatcher.sent.seconds:.0f} s of QPU time",
+            f"slope {np.polyfit(exact, scores, 1)[0]:.2f}, {seconds:.0f} s of QPU time",
             flush=True,
         )

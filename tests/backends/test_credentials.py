@@ -18,34 +18,56 @@ def test_no_account_is_said_at_once_and_nothing_is_simulated(qsift, quick):
 
 def test_a_saved_account_is_used_and_its_token_hidden(ibm, accounts, monkeypatch):
     monkeypatch.delenv("QISKIT_IBM_TOKEN")
-    accounts({"work": {"channel": "ibm_quantum_platform", "token": "saved-secret", "url": "https://localhost"}})
-    assert Account("work").scrub("a saved-secret") == "a [hidden]"
+    accounts({"work": {"channel": "ibm_quantum_platform", "token": "saved-secret", "url": f"{ibm.url}/experimental"}})
+    assert Account("work", print).scrub("a saved-secret") == "a [hidden]"
     assert os.environ["USAGE_DATA_OPT_OUT"] == "True"
     with pytest.raises(QsiftError, match="no account of that name"):
-        Account("home")
+        Account("home", print)
     accounts('{"work": {"token": "saved-secret"')
     with pytest.raises(QsiftError, match="cannot be read") as failure:
-        Account("work")
+        Account("work", print)
     assert "saved-secret" not in str(failure.value)
 
 
-def test_an_unknown_device_gets_a_suggestion(ibm):
-    with pytest.raises(QsiftError, match=r'no device "ibm_manila"\. Did you mean "fake_manila"'):
-        Account(None).chip("ibm_manila")
+def test_a_paid_instance_is_used_only_when_asked_for(attempt, ibm, accounts, monkeypatch):
+    def chosen(**settings):
+        with attempt(**settings):
+            return attempt.said[-1]
+
+    assert chosen() == 'Using ibm_manila through the instance "mine" (open plan, free).'
+    with pytest.raises(QsiftError, match=r'no device "ibm_quito".*set QISKIT_IBM_INSTANCE to "company"'):
+        chosen(device="ibm_quito")
+    with pytest.raises(QsiftError, match=r'no device "ibm_manilla"\. Did you mean "ibm_manila"'):
+        chosen(device="ibm_manilla")
+    ibm.instances[1].seconds_left = 0
+    assert '"mine"' in chosen(device="ibm_manila")
+    del ibm.instances[1]
+    with pytest.raises(QsiftError, match="no free instance"):
+        chosen()
+
+    on_the_paid_one = 'Using ibm_quito through the instance "company" (pay-as-you-go plan, PAID).'
+    monkeypatch.setenv("QISKIT_IBM_INSTANCE", ibm.instances[0].crn)
+    assert chosen() == on_the_paid_one
+    monkeypatch.delenv("QISKIT_IBM_INSTANCE")
+    monkeypatch.delenv("QISKIT_IBM_TOKEN")
+    saved = {"channel": "ibm_quantum_platform", "token": "saved-secret", "url": f"{ibm.url}/experimental"}
+    for asked in ({"instance": "company"}, {"plans_preference": ["Pay-As-You-Go"]}):
+        accounts({"default-ibm-quantum-platform": saved | asked})
+        assert chosen() == on_the_paid_one
 
 
 def test_the_clients_errors_logs_and_warnings_are_scrubbed(ibm, caplog):
-    account, issued = Account(None), "Bearer eyJhbGciOi.eyJpYW1faWQi.c2lnbmF0dXJl"
+    said = []
+    account, issued = Account(None, said.append), "Bearer eyJhbGciOi.eyJpYW1faWQi.c2lnbmF0dXJl"
     with (
-        pytest.warns(UserWarning) as shown,
         pytest.raises(QsiftError, match=r"testing: OSError: .*\[hidden\]") as failure,
         account.guarded("testing", "Retry."),
     ):
         logging.getLogger("some.library").warning("sent %s with %s", ibm.token, issued)
         warnings.warn(f"refused {ibm.token}", stacklevel=1)
         raise OSError(f"{'x' * 370} {ibm.token} {issued}") from ValueError(ibm.token)
-    everything = "".join([*traceback.format_exception(failure.value), caplog.text, str(shown[0].message)])
-    assert "sent [hidden] with [hidden]" in everything
+    everything = "".join([*traceback.format_exception(failure.value), caplog.text, *said])
+    assert "sent [hidden] with [hidden]" in everything and said == ["WARNING from IBM Quantum: refused [hidden]"]
     assert ibm.token[:12] not in everything and "eyJ" not in everything
 
 

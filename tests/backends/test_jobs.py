@@ -55,7 +55,7 @@ def test_predict_is_seeded_and_says_how_its_flags_differ(trained, cli, claims):
         return result.out, pd.read_csv("out.csv")
 
     (_, exact), (said, ideal) = predict(""), predict("backend=aer backend.shots=1000000")
-    assert list(ideal) == ["claim_id", "score", "is_anomaly", "exact_score", "exact_is_anomaly"]
+    assert list(ideal) == ["claim_id", "score", "is_anomaly", "exact_score", "exact_is_anomaly", "problem"]
     assert ideal["score"].to_numpy() == pytest.approx(exact["score"], abs=5e-3)
     assert (ideal["is_anomaly"] != exact["is_anomaly"]).sum() <= 3 and "WARNING" not in said
     (said, noisy), (_, again) = (predict("backend=aer backend.device=fake_manila backend.shots=4") for _ in range(2))
@@ -67,11 +67,11 @@ def test_predict_is_seeded_and_says_how_its_flags_differ(trained, cli, claims):
 def test_predict_on_ibm_checks_the_whole_file_against_the_budget(trained, cli, claims, ibm):
     line = "predict model=models:/noisy/1 output=ibm.csv backend=ibm backend.shots=64"
     refused = cli(f"{line} input={claims} backend.budget=10", check=False)
-    assert "backend.budget: " in refused.err and not ibm.sent and not Path("ibm.csv").exists()
+    assert "backend.budget: " in refused.err and not ibm.jobs and not Path("ibm.csv").exists()
     pd.read_csv(claims)[:3].to_csv("few.csv", index=False)
     result = cli(f"{line} input=few.csv")
-    assert len(pd.read_csv("ibm.csv")) == 3 and [options["resilience_level"] for options in ibm.options] == [1]
-    assert result.err.index("1 job, about") < result.err.index(ibm.sent[0].job_id())
+    assert len(pd.read_csv("ibm.csv")) == 3 and len(ibm.jobs) == 1
+    assert result.err.index("open plan") < result.err.index("1 job, about") < result.err.index(ibm.jobs[0].id)
 
 
 def test_a_device_that_is_too_small_is_said_before_training(qsift):
@@ -90,34 +90,35 @@ def test_select_searches_under_noise_within_the_devices_size(qsift, store, quick
 def test_a_budget_that_cannot_be_met_is_said_before_the_search(qsift, quick, ibm, words):
     result = qsift(f"{quick['select']} backend=ibm {words}", check=False)
     assert "qsift: backend.budget: " in result.err and "circuits" in result.err and "Searching  " not in result.err
-    assert not ibm.sent
+    assert not ibm.jobs
 
 
 def test_a_failed_run_on_ibm_is_finished_by_the_same_command_and_leaks_nothing(qsift, store, quick, ibm, tmp_path):
     line = f"{quick['select']} backend=ibm {SMALL} 'selection.include=[amount]' 'selection.exclude=[noise,channel]'"
     line += " backend.search=device backend.search_train_rows=4 backend.search_validation_rows=4"
-    ibm.faults = {"job": [None, None, None, "ERROR"]}
+    ibm.fates = [None, None, None, "error"]
     failed = qsift(line, check=False)
-    assert "1 of 2 jobs on fake_manila failed" in failed.err and "refused apikey [hidden]" in failed.err
-    assert latest(store)[0].tags["device.job.4"] == ibm.sent[3].job_id()
-    cache = Path(os.environ["QSIFT_CACHE"]) / "ledgers"
-    kept = b"".join(path.read_bytes() for path in cache.glob("*.json"))
+    assert "1 of 2 jobs on ibm_manila failed" in failed.err and "refused apikey [hidden]" in failed.err
+    assert latest(store)[0].tags["device.job.4"] == ibm.jobs[3].id
+    ledgers = Path(os.environ["QSIFT_STATE"]) / "ledgers"
+    kept = b"".join(path.read_bytes() for path in ledgers.glob("*.json"))
 
     finished = qsift(line)
     data, artifacts = latest(store)
-    assert len(ibm.sent) == 5 and all(group.closed for group in ibm.groups)
+    assert len(ibm.jobs) == 5 and not any(group.accepting for group in ibm.groups)
     assert list(pd.read_csv(artifacts / "device_jobs.csv")["status"]) == ["done"] * 3 + ["failed", "done"]
-    assert {data.tags[f"device.job.{number}"] for number in range(1, 6)} == {job.job_id() for job in ibm.sent}
-    assert kept and not list(cache.glob("*.json"))
+    assert {data.tags[f"device.job.{number}"] for number in range(1, 6)} == {job.id for job in ibm.jobs}
+    assert data.metrics["device_used_seconds"] == pytest.approx(ibm.billed())
+    assert kept and not list(ledgers.glob("*.json"))
     written = b"".join(path.read_bytes() for path in tmp_path.rglob("*") if path.is_file())
     assert ibm.token.encode() not in kept + written + (failed.err + finished.out + finished.err).encode()
 
 
 def test_a_fake_device_rehearses_without_an_account_and_fits_its_rows_to_the_budget(qsift, quick):
-    line = f"{quick['select']} backend=ibm backend.device=fake_fez {SMALL} backend.rows=auto backend.budget=9"
+    line = f"{quick['select']} backend=ibm backend.device=fake_fez {SMALL} backend.rows=auto backend.budget=12"
     assert "fake_fez in Runtime's local mode" in qsift(line).out
     metrics = latest(MlflowClient())[0].metrics
-    assert 20 < metrics["device_test_rows"] < 180 and 8 < metrics["device_estimated_seconds"] <= 9
+    assert 20 < metrics["device_test_rows"] < 180 and 7 < metrics["device_estimated_seconds"] <= 12 / 1.2
 
 
 def test_exact_jobs_load_no_device_code():

@@ -4,27 +4,27 @@ import logging
 import os
 import re
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from qsift.backends.chips import Chip
-from qsift.errors import QsiftError, did_you_mean, one_line
+from qsift.errors import QsiftError, one_line
 
 #: An authorization header, or the short-lived key that IBM gives in exchange for the token.
 _ISSUED = re.compile(r"(?i:\b(?:bearer|apikey)[ =:]+)[\w.~+/=-]{16,}|\beyJ[\w-]+\.[\w-]+\.[\w-]*")
+#: The client's errors can quote a whole reply, so they are cut to this many characters.
+_LONGEST_REASON = 400
 
 
 class Account:
-    """The account in the environment or, failing that, the saved one. Finding it uses no network."""
+    """The account in the environment or, failing that, the saved one. ``say`` shows IBM's warnings."""
 
-    def __init__(self, name: str | None) -> None:
+    def __init__(self, name: str | None, say: Callable[[str], None]) -> None:
         os.environ["USAGE_DATA_OPT_OUT"] = "True"  # IBM's client compares with exactly this spelling
-        from qiskit_ibm_runtime import QiskitRuntimeService
         from qiskit_ibm_runtime.accounts import AccountManager, AccountNotFoundError
 
         try:
-            saved = AccountManager.get(name=name)
+            saved: Any = AccountManager.get(name=name)
         except AccountNotFoundError:
             missing = (
                 "backend.account: no account of that name is saved" if name else "backend=ibm: there is no account"
@@ -38,27 +38,21 @@ class Account:
                 f"backend=ibm: the IBM Quantum account cannot be read ({type(error).__name__}). Save it again with "
                 "QiskitRuntimeService.save_account, or check the QISKIT_IBM_* variables."
             ) from None
-        self._secrets = [
-            str(secret).strip() for secret in (saved.token, getattr(saved.proxies, "password_ntlm", 0)) if secret
-        ]
-        with self.guarded("logging in", "Check the token, the instance and the network."):
-            self.service: Any = QiskitRuntimeService(name=name)
+        secrets = [saved.token, saved.proxies and saved.proxies.password_ntlm]
+        self._secrets = [str(secret).strip() for secret in secrets if secret]
+        self._name, self._say = name, say
+        self._services: dict[str, Any] = {}
+        self._warned: set[str] = set()
+        self.saved = saved
 
-    def chip(self, name: str | None) -> Chip:
-        """Return the named device, or the least busy one."""
-        from qiskit.providers.exceptions import QiskitBackendNotFoundError
+    def service(self, instance: str) -> Any:
+        """Return IBM's client for one instance, which is given by its name or its CRN (IBM's resource name)."""
+        from qiskit_ibm_runtime import QiskitRuntimeService
 
-        with self.guarded("finding a device", "Try again, or name another backend.device."):
-            try:
-                chip = Chip(self.service.backend(name) if name else self.service.least_busy())
-            except QiskitBackendNotFoundError:
-                known = [backend.name for backend in self.service.backends()]
-                wanted = f'no device "{name}".{did_you_mean(name, known)}' if name else "no device that is online."
-                raise QsiftError(
-                    f"backend.device: the account has {wanted} It has: {', '.join(known) or 'none'}."
-                ) from None
-            _ = chip.calibrated, chip.backend.target  # Both are fetched on first use.
-        return chip
+        if instance not in self._services:
+            with self.guarded("logging in", "Check the token, the instance and the network."):
+                self._services[instance] = QiskitRuntimeService(name=self._name, instance=instance)
+        return self._services[instance]
 
     def scrub(self, text: str) -> str:
         """Return text without the token, or anything issued for it."""
@@ -79,13 +73,21 @@ class Account:
         logging.setLogRecordFactory(scrubbed)
         try:
             with warnings.catch_warnings(record=True) as caught:
+                warnings.simplefilter("always", UserWarning)
                 yield
         except QsiftError:
             raise
         except Exception as error:
-            reason = one_line(QsiftError(self.scrub(f"{type(error).__name__}: {error}")[:400]))
+            reason = one_line(QsiftError(self.scrub(f"{type(error).__name__}: {error}")[:_LONGEST_REASON]))
             raise QsiftError(f"IBM Quantum, {doing}: {reason.rstrip('.')}. {remedy}") from None
         finally:
             logging.setLogRecordFactory(make_record)
             for warning in caught:
-                warnings.warn(self.scrub(str(warning.message)), warning.category, stacklevel=3)
+                self._show(self.scrub(str(warning.message)), warning.category)
+
+    def _show(self, message: str, category: type[Warning]) -> None:
+        if not issubclass(category, UserWarning):  # Deprecations and the like are for developers.
+            warnings.warn(message, category, stacklevel=2)
+        elif message not in self._warned:
+            self._warned.add(message)
+            self._say(f"WARNING from IBM Quantum: {message}")

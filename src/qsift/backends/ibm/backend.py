@@ -1,27 +1,29 @@
 """``backend=ibm``: what a run sends, and whether its budget allows that."""
 
-import hashlib
 from contextlib import ExitStack, closing
-from dataclasses import asdict, replace
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
-from qsift.backends.chips import Chip, fake_chip
+from qsift.backends.chips import Chip
 from qsift.backends.device import Device
-from qsift.backends.ibm.account import Account
+from qsift.backends.ibm.budget import needed_for
+from qsift.backends.ibm.connection import Connection
+from qsift.backends.ibm.cost import Cost
 from qsift.backends.ibm.dispatch import Dispatcher
-from qsift.backends.ibm.hardware import Hardware
-from qsift.backends.ibm.ledger import Ledger
+from qsift.backends.ibm.hardware import SAMPLER, Hardware
+from qsift.backends.ibm.ledger import Ledger, ledger_path
 from qsift.backends.ibm.search import fit_cost, hardware_search
 from qsift.backends.readings import Readings
 from qsift.circuits.programs import DeviceProgram
 from qsift.config.backend import IbmConfig
 from qsift.config.jobs import PredictConfig, RunConfig
-from qsift.files import cache_dir
+from qsift.errors import QsiftError
 from qsift.kernels.maps.build import build_map
 from qsift.monitor import Monitor
+from qsift.rules import MAX_QUBITS
 from qsift.selection.evaluators import EvaluatorFactory
 from qsift.selection.events import Plan
 
@@ -29,7 +31,7 @@ if TYPE_CHECKING:
     from qsift.selection.estimator import QuantumFeatureSelector
 
 #: The fewest and the most test rows that ``backend.rows=auto`` takes.
-_AUTO_ROWS = (20, 200)
+_FEWEST_ROWS, _MOST_ROWS = 20, 200
 _CHEAPER = "Lower backend.shots, backend.bases or backend.resilience_level"
 #: Settings that change no result. A command that differs only in these goes on from an earlier one's paid jobs.
 _INCIDENTAL: dict = dict.fromkeys(
@@ -47,31 +49,22 @@ class IbmBackend(Device):
     def __init__(self, job: RunConfig | PredictConfig, monitor: Monitor) -> None:
         assert isinstance(job.backend, IbmConfig)
         self.config, self.monitor = job.backend, monitor
-        command = hashlib.sha256(job.model_dump_json(exclude=_INCIDENTAL).encode()).hexdigest()[:24]
         with ExitStack() as stack:
-            self._connect(stack.enter_context(closing(Ledger(cache_dir("ledgers") / f"{command}.json"))))
+            self._ledger = stack.enter_context(closing(Ledger(ledger_path(job.model_dump_json(exclude=_INCIDENTAL)))))
+            self._connect()
             stack.callback(self.dispatcher.close)
             self._open = stack.pop_all()
 
     def close(self) -> None:
         self._open.close()
 
-    def _connect(self, ledger: Ledger) -> None:
+    def _connect(self) -> None:
         config, monitor = self.config, self.monitor
-        if config.device and config.device.startswith("fake_"):
-            account, self.chip = None, fake_chip(config.device)
-            self.name = f"{config.device} in Runtime's local mode"
-        else:
-            account = Account(config.account)
-            self.chip = account.chip(config.device or ledger.device)
-            self.name = self.chip.name
+        self._connection = Connection(config.device, config.account, self._ledger, monitor.say)
         self.dispatcher = Dispatcher(
-            account,
-            self.chip,
-            ledger,
+            self._connection,
             config.mode,
             config.budget,
-            monitor.say,
             lambda number, job: monitor.tag(f"device.job.{number + 1}", job),
         )
         self._hardware = Hardware(
@@ -82,32 +75,52 @@ class IbmBackend(Device):
             config.dynamical_decoupling,
             config.twirling,
         )
+        self._note_device()
+
+    def _note_device(self) -> None:
+        """Taking over another ledger's jobs moves the run to their device."""
+        self.chip = self._connection.chip
+        self.name = f"{self.chip.name} in Runtime's local mode" if self._connection.rehearsing else self.chip.name
 
     def check(self, qubits: int, bases: int, test_rows: int) -> None:
         self._hardware.patch(qubits)
-        rows = min(test_rows, _AUTO_ROWS[0] if self.config.rows == "auto" else self.config.rows)
-        self._least = self._hardware.scoring_cost(self._with_calibration(rows), bases, compare=True)
-        if not self.dispatcher.ledger.entries:  # Otherwise some of it may be paid for already.
+        rows = min(test_rows, _FEWEST_ROWS if self.config.rows == "auto" else self.config.rows)
+        self._least = self._hardware.least_scoring_cost(self._with_calibration(rows), bases)
+        may_be_paid = self._ledger.entries or any(self._connection.other_ledgers())
+        if not may_be_paid:
             remedy = _CHEAPER.replace("Lower", "Lower backend.rows,") if self.config.rows != "auto" else _CHEAPER
-            self.dispatcher.check_budget(self._least, f"scoring {rows:,} test rows on {self.chip.name}", remedy)
+            self.dispatcher.check(self._least, f"scoring {rows:,} test rows on {self.chip.name}", remedy)
 
     def test_rows(self, program: DeviceProgram, available: int) -> int:
         if self.config.rows != "auto":
             return min(self.config.rows, available)
-        # The whole search counts, whichever attempt paid for it, so that a repeat takes the same rows.
-        left, bases = self.config.budget - self._hardware.sampled_seconds(), len(program.observable.bases)
-        rows = min(_AUTO_ROWS[1], available)
-        while rows > _AUTO_ROWS[0]:
-            if self._hardware.scoring_cost(self._with_calibration(rows), bases, program, compare=True).seconds <= left:
-                break
-            rows -= 1
-        return rows
+        most = min(_MOST_ROWS, available)
+        if self._ledger.test_rows is None:
+            self._ledger.test_rows = self._rows_paid_for(program, most) or self._rows_affordable(program, most)
+        return min(self._ledger.test_rows, available)
+
+    def _rows_paid_for(self, program: DeviceProgram, most: int) -> int:
+        """Return the size of the sample for which another ledger has jobs, or 0."""
+        keys = self._hardware.scoring_keys(program, compare=True)
+        paid = max((len(other.rows(key)) for other in self._connection.other_ledgers() for key in keys), default=0)
+        sizes = range(min(_FEWEST_ROWS, most), most + 1)
+        return max((rows for rows in sizes if self._with_calibration(rows) <= paid), default=0)
+
+    def _rows_affordable(self, program: DeviceProgram, most: int) -> int:
+        loads, seconds = self._hardware.scoring_loads(program, compare=True), self.dispatcher.seconds_available()
+        for rows in range(most, _FEWEST_ROWS, -1):
+            cost = sum((load.cost(self._with_calibration(rows)) for load in loads), Cost())
+            if needed_for(cost) <= seconds:
+                return rows
+        return min(_FEWEST_ROWS, most)
 
     def _with_calibration(self, test_rows: int) -> int:
         return test_rows + test_rows // 2 + self.boundary_rows
 
     def read(self, program: DeviceProgram, inputs: np.ndarray, *, compare: bool) -> Readings:
-        return self._hardware.read(program, inputs, compare=compare, remedy=f"{_CHEAPER}, score fewer rows")
+        readings = self._hardware.read(program, inputs, compare=compare, remedy=f"{_CHEAPER}, score fewer rows")
+        self._note_device()
+        return readings
 
     def evaluator(self) -> EvaluatorFactory:
         return hardware_search(self._hardware)
@@ -115,16 +128,19 @@ class IbmBackend(Device):
     def approve(self, plan: Plan, selector: "QuantumFeatureSelector") -> None:
         if self.config.search == "exact":
             return
-        qubits = min(selector.max_features, plan.features)
+        qubits = min(selector.max_features or MAX_QUBITS, plan.features)
         widest = build_map(selector.feature_map, qubits, selector.reps, selector.entanglement, selector.paulis)
         cost = fit_cost(self._hardware, widest, selector.train_rows, selector.validation_rows) * (
             plan.candidates * plan.folds
         )
-        paid = self._hardware.sampled_seconds()
-        already = f" {paid:,.0f} s are paid." if paid else ""
-        self.monitor.say(f"The search sends to {self.chip.name} at most {cost}.{already}")
-        self.dispatcher.check_budget(
-            replace(cost + self._least, seconds=cost.seconds + self._least.seconds - paid),
+        self.monitor.say(f"The search sends to {self.chip.name} at most {cost}.")
+        if self._ledger.entries:  # An earlier attempt was approved, and what is missing is checked as it is sent.
+            return
+        # Only the first candidate will show whether another ledger's jobs are this search's.
+        maybe_paid = max(map(_searched_seconds, self._connection.other_ledgers()), default=0)
+        unpaid = replace(cost, seconds=max(cost.seconds - maybe_paid, 0))
+        self.dispatcher.check(
+            unpaid + self._least,
             "the search and its winner's scoring",
             "Use backend.search=exact, or lower the features, backend.search_train_rows or backend.shots",
         )
@@ -133,9 +149,28 @@ class IbmBackend(Device):
         self.dispatcher.close()
 
     def jobs(self) -> pd.DataFrame:
-        columns = ["id", "status", "rows", "calibrated", "estimated_seconds", "used_seconds"]
-        entries = (asdict(entry) | {"rows": len(entry.rows)} for entry in self.dispatcher.ledger.entries if entry.id)
-        return pd.DataFrame(entries, columns=columns)
+        """A bill that is not final is missing, as is every bill of a rehearsal."""
+        try:
+            self._connection.service.fetch_bills()
+        except QsiftError as error:  # It must not cost the results.
+            self.monitor.say(str(error))
+        lines: list[tuple] = []
+        for job in self._ledger.entries:
+            estimate = 0 if job.status == "duplicate" else job.estimated_seconds
+            bill = 0 if job.in_session else job.used_seconds
+            if job.id:
+                lines.append((job.id, job.status, len(job.rows), job.calibrated, estimate, job.limit_seconds, bill))
+        lines += [
+            (each.id, "session", 0, "", 0, each.limit_seconds, each.used_seconds) for each in self._ledger.sessions
+        ]
+        columns = ["id", "status", "rows", "calibrated", "estimated_seconds", "limit_seconds", "used_seconds"]
+        table = pd.DataFrame(lines, columns=columns).astype({"used_seconds": float})
+        return table.assign(used_seconds=np.nan) if self._connection.rehearsing else table
 
     def forget(self) -> None:
-        self.dispatcher.ledger.path.unlink(missing_ok=True)
+        self._ledger.path.unlink(missing_ok=True)
+
+
+def _searched_seconds(ledger: Ledger) -> float:
+    """Return the estimated time of the search's jobs that need not be sent again."""
+    return sum(entry.estimated_seconds for entry in ledger.entries if entry.useful and entry.task.startswith(SAMPLER))

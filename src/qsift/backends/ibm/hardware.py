@@ -1,17 +1,21 @@
 """Scoring on IBM's devices through the Estimator, and measuring kernels through the Sampler."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
+from math import ceil
 from typing import Any
 
 import numpy as np
 from qiskit import QuantumCircuit
+from qiskit.quantum_info import SparsePauliOp
 from qiskit_ibm_runtime import EstimatorV2, SamplerV2
 
 from qsift.backends.chips import Patch
+from qsift.backends.ibm.connection import Connection
 from qsift.backends.ibm.cost import SHOT_SECONDS, Cost, Load, instructions, randomizations
 from qsift.backends.ibm.dispatch import Dispatcher, Task
+from qsift.backends.ibm.payload import bases_in_a_job, basis_bytes, row_bytes
 from qsift.backends.readings import MITIGATED, NOISY, Readings, readout_inverses
 from qsift.circuits.programs import DeviceProgram
 
@@ -19,6 +23,10 @@ from qsift.circuits.programs import DeviceProgram
 NOISE_FACTORS = (1, 3, 5)
 #: Circuits that the Estimator learns the readout errors from, and shots that the Sampler spends on each state.
 _LEARNING_CIRCUITS, _CALIBRATION_SHOTS = 32, 1024
+#: However few the shots, a calibration circuit is repeated no more often than this.
+_MOST_REPEATS = 16
+#: What the key of a Sampler's task starts with, and what stands between an Estimator's key and its range of bases.
+SAMPLER, _BASES = "sampler ", " bases "
 
 
 @dataclass(eq=False)
@@ -33,64 +41,93 @@ class Hardware:
     twirling: bool
     _local: dict[tuple[int, ...], Any] = field(default_factory=dict)
     _latest: tuple[Any, ...] = ()
+    _basis_bytes: dict[str, int] = field(default_factory=dict)
+
+    @property
+    def connection(self) -> Connection:
+        return self.dispatcher.connection
 
     def patch(self, qubits: int) -> Patch:
         """Return the qubits for circuits of this width. An earlier attempt's are kept."""
-        chosen = self.dispatcher.ledger.patches
-        patch = self.dispatcher.chip.patch(qubits, tuple(chosen.get(str(qubits), ())))
+        chosen = self.connection.ledger.patches
+        patch = self.connection.chip.patch(qubits, tuple(chosen.get(str(qubits), ())))
         chosen[str(qubits)] = list(patch.qubits)
         return patch
 
     def levels(self, *, compare: bool) -> dict[str, int]:
         """Return the resilience level of each pass. Unmitigated scores to ``compare`` with take one of their own."""
-        levels = {NOISY: 0} if compare or not self.resilience_level else {}
-        return levels | ({MITIGATED: self.resilience_level} if self.resilience_level else {})
+        if not self.resilience_level:
+            return {NOISY: 0}
+        return {NOISY: 0, MITIGATED: self.resilience_level} if compare else {MITIGATED: self.resilience_level}
 
-    def scoring_cost(self, rows: int, bases: int, program: DeviceProgram | None = None, *, compare: bool) -> Cost:
-        """Return what `read` costs. Before there is a program, its circuit is taken to be short."""
-        placed = self._transpiled(program) if program else None
-        return sum(
-            (self._estimating(bases, level, placed).cost(rows) for level in self.levels(compare=compare).values()),
-            Cost(),
-        )
+    def scoring_keys(self, program: DeviceProgram, *, compare: bool) -> list[str]:
+        """Return what identifies each pass in a ledger."""
+        return [self._key(program.digest(), level) for level in self.levels(compare=compare).values()]
+
+    def sampling_key(self, digest: str) -> str:
+        return SAMPLER + self._key(digest, min(self.resilience_level, 1))
+
+    def least_scoring_cost(self, rows: int, bases: int) -> Cost:
+        """Return what scoring costs if the circuit, which is not known yet, is short."""
+        loads = [self._estimating(bases, level, None) for level in self.levels(compare=True).values()]
+        return sum((load.cost(rows) for load in loads), Cost())
+
+    def scoring_loads(self, program: DeviceProgram, *, compare: bool) -> list[Load]:
+        """Return what one row of `read` asks of the device, for each of its tasks."""
+        no_rows = np.empty((0, program.circuit.num_parameters))
+        levels = self.levels(compare=compare).values()
+        return [task.load for level in levels for task in self._scoring_tasks(program, no_rows, level)]
 
     def read(self, program: DeviceProgram, inputs: np.ndarray, *, compare: bool, remedy: str) -> Readings:
         """Return the scores of rows of inputs."""
+        values = program.values(inputs)
+        self.connection.take_over(self.scoring_keys(program, compare=compare), values)
+        patch, circuit = self._transpiled(program)
+        if warning := patch.noise_warning(circuit):
+            self.connection.say(warning)
+        levels = self.levels(compare=compare)
+        passes = {name: self._scoring_tasks(program, values, level) for name, level in levels.items()}
+        sums = self.dispatcher.run([task for tasks in passes.values() for task in tasks], remedy)
+        constant = program.observable.constant
+        scores = {name: constant + np.sum([sums[task] for task in tasks], axis=0) for name, tasks in passes.items()}
+        return Readings(scores, circuit, patch.qubits, warning)
+
+    def _scoring_tasks(self, program: DeviceProgram, values: np.ndarray, level: int) -> list[Task]:
+        """Return one task for all bases or, if their circuits are too large for a request, one for each few."""
         patch, circuit = placed = self._transpiled(program)
         backend, qubits, runnable = self._runnable(patch, circuit)
         places = [qubits[place] for place in circuit.layout.final_index_layout()]
         # One operator for each basis, so that the Estimator runs as many circuits as the estimate counts.
         operators = [operator.apply_layout(places, runnable.num_qubits) for operator in program.observable.operators()]
+        settings = self._estimator_options(level)
 
-        def send(level: int, mode: Any, values: np.ndarray, options: dict[str, Any]) -> Any:
-            resilience = {
-                "measure_noise_learning": {"num_randomizations": _LEARNING_CIRCUITS},
-                # Each row is extrapolated from few shots, and a straight line is the fit that stays finite.
-                "zne": {"noise_factors": NOISE_FACTORS, "extrapolator": "linear"},
-            }
-            options = options | self._options() | {"resilience_level": level, "resilience": resilience}
-            return EstimatorV2(mode, options).run([(runnable, operator, values) for operator in operators])
+        def send(some: list[SparsePauliOp], mode: Any, values: np.ndarray, options: dict[str, Any]) -> Any:
+            return EstimatorV2(mode, options | settings).run([(runnable, operator, values) for operator in some])
 
         def read(result: Any) -> np.ndarray:
             return np.sum([part.data.evs for part in result], axis=0)
 
-        levels, values, digest = self.levels(compare=compare), program.values(inputs), program.digest()
-        tasks = [
-            Task(
-                self._key(digest, level),
-                values,
-                self._estimating(len(operators), level, placed),
-                backend,
-                partial(send, level),
-                read,
-            )
-            for level in levels.values()
-        ]
-        if warning := patch.noise_warning(circuit):
-            self.dispatcher.say(warning)
-        sums = self.dispatcher.run(tasks, remedy)
-        scores = {name: program.observable.constant + total for name, total in zip(levels, sums, strict=True)}
-        return Readings(scores, circuit, patch.qubits, warning)
+        key = self._key(program.digest(), level)
+        if key not in self._basis_bytes:
+            self._basis_bytes[key] = basis_bytes(runnable, max(operators, key=len), settings, backend)
+        size = self._basis_bytes[key]
+        step = self._earlier_step(key, len(operators)) or bases_in_a_job(size)
+        tasks = []
+        for start in range(0, len(operators), step):
+            some = operators[start : start + step]
+            load = self._estimating(len(some), level, placed)
+            # A job that an earlier attempt got accepted fits, whatever the estimate says.
+            load = replace(load, circuit_bytes=size * min(len(some), bases_in_a_job(size)))
+            name = key if step >= len(operators) else f"{key}{_BASES}{start}+{step}"
+            tasks.append(Task(name, values, load, backend, partial(send, some), read))
+        return tasks
+
+    def _earlier_step(self, key: str, bases: int) -> int | None:
+        """Return how many bases an earlier attempt put in a job. Its results fit no other division of them."""
+        for entry in self.connection.ledger.entries:
+            if entry.useful and entry.task.partition(_BASES)[0] == key:
+                return bases if entry.task == key else int(entry.task.rpartition("+")[2])
+        return None
 
     def zeros(self, patch: Patch, circuit: QuantumCircuit, digest: str) -> Callable[[np.ndarray], np.ndarray]:
         """Return a function from rows of parameter values to the probability that all the patch's qubits read 0.
@@ -100,11 +137,7 @@ class Hardware:
         """
         n = len(patch.qubits)
         backend, _, runnable = self._runnable(patch, circuit)
-        references = [QuantumCircuit(n), QuantumCircuit(n)] if self.resilience_level else []
-        for ones, reference in enumerate(references):
-            if ones:
-                reference.x(range(n))
-            reference.measure_all()
+        references = _all_zeros_and_all_ones(n) if self.resilience_level else []
         repeats = self._calibration_repeats()
         calibrations = [self._runnable(patch, reference)[2] for reference in references for _ in range(repeats)]
 
@@ -120,25 +153,19 @@ class Hardware:
             return np.where(bits, payoffs[:, 1], payoffs[:, 0]).prod(axis=-1).mean(axis=-1)
 
         def run(values: np.ndarray) -> np.ndarray:
-            key = f"sampler {self._key(digest, min(self.resilience_level, 1))}"
-            task = Task(key, values, self.sampling((patch, circuit)), backend, send, read)
-            return self.dispatcher.run([task], "Search fewer candidates", announce=False, last=False)[0]
+            task = Task(self.sampling_key(digest), values, self.sampling((patch, circuit)), backend, send, read)
+            return self.dispatcher.run([task], "Search fewer candidates", last=False)[task]
 
         return run
 
     def sampling(self, placed: tuple[Patch, QuantumCircuit]) -> Load:
         """Return what one row of `zeros` asks of the device."""
-        circuits = 2 * self._calibration_repeats() * bool(self.resilience_level)
+        circuits = 2 * self._calibration_repeats() if self.resilience_level else 0
         return self._load(1, (1,), self.twirling, placed, Cost(circuits, circuits * self._shots(self.twirling)))
-
-    def sampled_seconds(self) -> float:
-        """Return the estimated time of the finished Sampler jobs, those of earlier attempts included."""
-        entries = self.dispatcher.ledger.entries
-        return sum(e.estimated_seconds for e in entries if e.task.startswith("sampler") and e.status == "done")
 
     def _calibration_repeats(self) -> int:
         """All circuits of a job get the same number of shots, so calibration circuits are repeated."""
-        return min(16, -(-_CALIBRATION_SHOTS // self.shots))
+        return min(_MOST_REPEATS, ceil(_CALIBRATION_SHOTS / self.shots))
 
     def _estimating(self, bases: int, level: int, placed: tuple[Patch, QuantumCircuit] | None) -> Load:
         learning = Cost(1, randomizations(self.shots)[1]) * (_LEARNING_CIRCUITS if level else 0)
@@ -152,14 +179,17 @@ class Hardware:
         placed: tuple[Patch, QuantumCircuit] | None,
         calibration: Cost,
     ) -> Load:
-        seconds, count = 0.0, 1
+        seconds, count, parameters = 0.0, 1, 1
         if placed:
+            parameters = placed[1].num_parameters
             seconds = placed[0].seconds(placed[1]) * float(np.mean(factors))
             count = instructions(placed[1], dressed=self.twirling or self.dynamical_decoupling or len(factors) > 1)
         # IBM's rule of thumb covers the usual pause between shots and a short circuit, but not long ones.
-        pause = getattr(self.dispatcher.chip.backend, "default_rep_delay", None) or 0.0
+        pause = getattr(self.connection.chip.backend, "default_rep_delay", None) or 0.0
         count *= bases * sum(factors) * (randomizations(self.shots)[0] if twirled else 1)
-        return Load(bases * len(factors), self._shots(twirled), max(SHOT_SECONDS, pause + seconds), count, calibration)
+        circuits, shot_seconds = bases * len(factors), max(SHOT_SECONDS, pause + seconds)
+        size = row_bytes(circuits, parameters)
+        return Load(circuits, self._shots(twirled), shot_seconds, count, calibration, row_bytes=size)
 
     def _shots(self, twirled: bool) -> int:
         return int(np.prod(randomizations(self.shots))) if twirled else self.shots
@@ -178,16 +208,26 @@ class Hardware:
             "dynamical_decoupling": {"enable": self.dynamical_decoupling},
         }
 
+    def _estimator_options(self, level: int) -> dict[str, Any]:
+        resilience = {
+            "measure_noise_learning": {"num_randomizations": _LEARNING_CIRCUITS},
+            # Each row is extrapolated from few shots, and a straight line is the fit that stays finite.
+            "zne": {"noise_factors": NOISE_FACTORS, "extrapolator": "linear"},
+        }
+        return self._options() | {"resilience_level": level, "resilience": resilience}
+
     def _transpiled(self, program: DeviceProgram) -> tuple[Patch, QuantumCircuit]:
         patch = self.patch(program.circuit.num_qubits)
-        if (program, patch.qubits) != self._latest[:2]:
-            self._latest = (program, patch.qubits, patch.transpiler(self.optimization_level).run(program.circuit))
-        return patch, self._latest[2]
+        wanted = (program, self.connection.chip, patch.qubits)
+        if not self._latest or self._latest[0] != wanted:
+            self._latest = (wanted, patch.transpiler(self.optimization_level).run(program.circuit))
+            self._basis_bytes.clear()
+        return patch, self._latest[1]
 
     def _runnable(self, patch: Patch, circuit: QuantumCircuit) -> tuple[Any, tuple[int, ...], QuantumCircuit]:
         """Return the backend to send to, the patch's qubits on it, and the circuit on those."""
-        backend, qubits = self.dispatcher.chip.backend, patch.qubits
-        if self.dispatcher.account is None:
+        backend, qubits = self.connection.chip.backend, patch.qubits
+        if self.connection.rehearsing:
             # The Estimator measures every qubit of its backend, which no simulator could do for a whole device.
             if patch.qubits not in self._local:
                 self._local[patch.qubits] = patch.simulator()
@@ -195,3 +235,11 @@ class Hardware:
         runnable = QuantumCircuit(backend.num_qubits)
         runnable.add_register(*circuit.cregs)
         return backend, qubits, runnable.compose(circuit, qubits, copy=False)
+
+
+def _all_zeros_and_all_ones(qubits: int) -> list[QuantumCircuit]:
+    zeros, ones = QuantumCircuit(qubits), QuantumCircuit(qubits)
+    ones.x(range(qubits))
+    zeros.measure_all()
+    ones.measure_all()
+    return [zeros, ones]

@@ -1,5 +1,8 @@
 """A QFIS search whose kernels are measured on an IBM device, in one job for each candidate and fold."""
 
+from collections.abc import Callable
+from functools import cache
+
 import numpy as np
 
 from qsift.backends.ibm.cost import Cost
@@ -27,14 +30,18 @@ def hardware_search(hardware: Hardware) -> EvaluatorFactory:
 
 
 def measured_kernel(hardware: Hardware, feature_map: FeatureMap) -> Probabilities:
-    """Return a kernel that transpiles one circuit now, and binds all pairs of rows to it on each call."""
-    patch = hardware.patch(feature_map.qubits)
-    overlap = overlap_circuit(feature_map, patch, hardware.optimization_level)
-    zeros = hardware.zeros(patch, overlap, circuit_digest(to_qiskit(feature_map)))
+    """Return a kernel that transpiles one circuit, and binds all pairs of rows to it on each call."""
+    digest = circuit_digest(to_qiskit(feature_map))
+
+    @cache
+    def zeros() -> Callable[[np.ndarray], np.ndarray]:
+        patch = hardware.patch(feature_map.qubits)
+        return hardware.zeros(patch, overlap_circuit(feature_map, patch, hardware.optimization_level), digest)
 
     def kernel(left: np.ndarray, right: np.ndarray) -> np.ndarray:
         values = np.hstack([np.repeat(left, len(right), axis=0), np.tile(right, (len(left), 1))])
-        return zeros(values).reshape(len(left), len(right))
+        hardware.connection.take_over([hardware.sampling_key(digest)], values)  # which may change the device
+        return zeros()(values).reshape(len(left), len(right))
 
     return kernel
 

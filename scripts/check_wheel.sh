@@ -13,7 +13,7 @@ pip install -q -c "$checkout/constraints.txt" "${SOURCE:-$(echo "$scratch"/qsift
 
 mkdir "$scratch/work" "$scratch/home"
 cd "$scratch/work"
-unset MLFLOW_TRACKING_URI QSIFT_CACHE XDG_CACHE_HOME XDG_CONFIG_HOME
+unset MLFLOW_TRACKING_URI QSIFT_CACHE XDG_CACHE_HOME XDG_CONFIG_HOME QSIFT_STATE XDG_STATE_HOME
 export HOME="$scratch/home"
 touch "$scratch/installed"
 qsift train register=digits

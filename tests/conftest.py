@@ -44,6 +44,7 @@ def private_environment(tmp_path_factory):
         for name in [name for name in os.environ if name.startswith(("MLFLOW_", "QISKIT_IBM_"))]:
             patch.delenv(name)
         patch.setenv("QSIFT_CACHE", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("QSIFT_STATE", str(tmp_path_factory.mktemp("state")))
         patch.setenv("MLFLOW_DISABLE_TELEMETRY", "true")
         patch.setenv("DVC_NO_ANALYTICS", "1")
         patch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
@@ -145,7 +146,7 @@ def quick(claims):
     data = f"dataset=table dataset.path={claims} dataset.label=Fraud baselines=false"
     return {
         "train": f"train {data} circuit.layers=2 optimizer.epochs=4",
-        "select": f"select {data} selection.max_features=4 selection.bandwidth=1 selection.C=1",
+        "select": f"select {data} selection.max_features=4 selection.bandwidth=1 selection.C=1 selection.resamples=2",
     }
 
 

@@ -125,6 +125,7 @@ def test_an_earlier_processed_file_is_rebuilt_with_the_same_values(folder, tmp_p
 def test_a_ledger_gives_back_what_was_paid_for(folder, cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("QSIFT_CACHE", str(tmp_path))
+    monkeypatch.setenv("QSIFT_STATE", str(tmp_path / "state"))
     shutil.copytree(folder, tmp_path, dirs_exist_ok=True)
     shutil.copytree(folder.parent / "qfis-zz", "model")
     cli(f"{ON_A_DEVICE} backend.budget=0")
@@ -136,6 +137,7 @@ def test_a_ledger_gives_back_what_was_paid_for(folder, cli, tmp_path, monkeypatc
 def test_an_unusable_row_costs_nothing_on_a_device(folder, cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("QSIFT_CACHE", str(tmp_path))
+    monkeypatch.setenv("QSIFT_STATE", str(tmp_path / "state"))
     shutil.copytree(folder, tmp_path, dirs_exist_ok=True)
     shutil.copytree(folder.parent / "qfis-zz", "model")
     header, *lines = Path("input.csv").read_text().splitlines()

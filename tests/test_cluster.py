@@ -121,30 +121,23 @@ def test_a_local_cluster_listens_on_loopback_alone():
     assert listening == {"127.0.0.1"}
 
 
-def test_select_gives_the_same_table_on_a_cluster(qsift, store, quick, address):
-    with worker(address):
-        for compute in ("compute=cpu", f"compute=dask compute.address={address}"):
-            qsift(f"{quick['select']} {compute}")
-    tables = [pd.read_parquet(f"{run.info.artifact_uri}/candidates.parquet") for run in store.search_runs(["0"])]
-    pd.testing.assert_frame_equal(*tables, check_exact=True)
-    refused = qsift(f"{quick['select']} -m seed=0,1 compute=dask compute.address={address}", check=False)
-    assert "Start `mlflow server`" in refused.err
-
-
-def test_a_sweep_on_a_cluster_nests_its_runs_on_a_tracking_server(
-    qsift, quick, address, loopback_server, monkeypatch, tmp_path
+def test_a_cluster_gives_the_same_search_and_tunes_on_a_tracking_server(
+    qsift, store, quick, address, loopback_server, monkeypatch, tmp_path
 ):
+    on_cluster = f"{quick['select']} compute=dask compute.address={address}"
     options = f"--backend-store-uri sqlite:///mlflow.db --artifacts-destination {tmp_path / 'served'} --workers 1"
-    with (
-        worker(address, MLFLOW_TRACKING_URI=""),
-        loopback_server(f"mlflow server {options} --port {{port}}") as (_, url),
-    ):
-        monkeypatch.setenv("MLFLOW_TRACKING_URI", url)
-        qsift(
-            f"{quick['select']} -m seed=0,1 compute=dask compute.address={address} tracking.experiment=far register=far"
-        )
-        client = MlflowClient()
-        *children, parent = client.search_runs([client.get_experiment_by_name("far").experiment_id])
-        assert [child.data.tags["mlflow.parentRunId"] for child in children] == [parent.info.run_id] * 2
-        assert {run.info.status for run in (parent, *children)} == {"FINISHED"}
-        assert load_model("models:/far/2").columns
+    with worker(address, MLFLOW_TRACKING_URI=""):
+        qsift(quick["select"])
+        qsift(on_cluster)
+        tables = [pd.read_parquet(f"{run.info.artifact_uri}/candidates.parquet") for run in store.search_runs(["0"])]
+        pd.testing.assert_frame_equal(*tables, check_exact=True)
+        assert "Start `mlflow server`" in qsift(f"{on_cluster} -m seed=0,1", check=False).err
+
+        with loopback_server(f"mlflow server {options} --port {{port}}") as (_, url):
+            monkeypatch.setenv("MLFLOW_TRACKING_URI", url)
+            qsift(f"{on_cluster} -m sweep.trials=2 selection.C=interval(1,9) tracking.experiment=far register=far")
+            client = MlflowClient()
+            *children, parent = client.search_runs([client.get_experiment_by_name("far").experiment_id])
+            assert [child.data.tags["mlflow.parentRunId"] for child in children] == [parent.info.run_id] * 2
+            assert {run.info.status for run in (parent, *children)} == {"FINISHED"}
+            assert load_model("models:/far/2").columns

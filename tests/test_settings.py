@@ -28,6 +28,16 @@ def test_every_choice_composes_into_a_valid_job(cli, choice):
         ("select circuit=ring", "`select` needs a feature map"),
         ("train seed=1,2", "to sweep, add -m"),
         ("train -m circuit.layers=2,0", "circuit.layers: 0 will not do"),
+        ("train -m circuit.layers=range(4,2)", "that sweep holds no value"),
+        ("train -m circuit.layers=int(interval(2,9))", "Add sweep.trials=20"),
+        ("train -m sweep.trials=3 circuit.layers=interval(2,9)", "circuit.layers: "),
+        ("train -m sweep.trials=3 circuit.layers=int(interval(0,9))", "circuit.layers: 0 will not do"),
+        ("select -m sweep.trials=3 selection.C=tag(log,interval(0,9))", "above 0 with tag(log"),
+        ("train -m sweep.trials=3 seed=0,1", "there is no setting to tune"),
+        ("train sweep.trials=3", "there is no setting to tune"),
+        ("train -m sweep.trials=3 circuit.layers=2,4 backend=ibm", "nothing would judge the trials"),
+        ("train -m circuit.layers=2,4 backend=ibm compute=dask", "paid for twice"),
+        ("train experiment=qibo_tutorial optimizer=lbfgs optimizer.lr=0.1", "It comes with optimizer=adam"),
         ("train register=a/b", "register: 'a/b' will not do"),
         ("train register=a alias=latest", "MLflow reserves"),
         ("train alias=champion", "add register=NAME"),
@@ -75,6 +85,27 @@ def test_overrides_arrive_as_typed(cli, tmp_path, monkeypatch, typed, key, value
 def test_mlflow_parameters_with_several_values_make_a_sweep(cli):
     shown = cli("train --show --overrides= --seed 0,1 --circuit.layers 4").out
     assert [(job["seed"], job["circuit"]["layers"]) for job in yaml.safe_load_all(shown)] == [(0, 4), (1, 4)]
+
+
+@pytest.mark.parametrize(
+    ("job", "preset", "group"),
+    [
+        ("train", "qibo_tutorial", "optimizer"),
+        ("train", "qibo_tutorial", "dataset"),
+        ("select", "qfis_article", "circuit"),
+    ],
+)
+def test_a_preset_combines_with_every_choice_of_a_group_that_it_sets(cli, job, preset, group):
+    choices = "z,zz,pauli" if group == "circuit" else "glob(*)"
+    shown = cli(f"{job} --show -m experiment={preset} {group}={choices} dataset.path=rows.csv").out
+    assert len({str(each[group]) for each in yaml.safe_load_all(shown)}) >= 3
+
+
+def test_a_sweep_can_be_written_in_a_preset(cli, tmp_path):
+    (tmp_path / "experiment").mkdir()
+    (tmp_path / "experiment" / "mine.yaml").write_text("# @package _global_\nhydra: {sweeper: {params: {seed: '3,4'}}}")
+    shown = cli(f"train --show -m --config-dir {tmp_path} experiment=mine").out
+    assert [job["seed"] for job in yaml.safe_load_all(shown)] == [3, 4]
 
 
 def test_users_can_add_a_config_folder(cli, tmp_path):

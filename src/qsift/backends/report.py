@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -13,9 +14,11 @@ from qsift.backends.interface import EncodedRows
 from qsift.backends.readings import Readings
 from qsift.backends.threshold import boundary_inputs, device_threshold
 from qsift.circuits.programs import DeviceProgram
-from qsift.curves import Curve, Flags, has_both_classes
-from qsift.evaluation.comparison import Comparison
+from qsift.config.backend import AerConfig
+from qsift.curves import Curve, Flags, Floats, has_both_classes
+from qsift.evaluation.comparison import Comparison, Method
 from qsift.evaluation.device_plots import device_figure
+from qsift.evaluation.figures import save
 from qsift.evaluation.metrics import decision_metrics
 from qsift.evaluation.report import report_test
 from qsift.streams import Stream
@@ -71,6 +74,10 @@ def report_device(
     sample = Comparison(rows[chosen], known, comparison.groups[chosen], prevalence, methods_here | others, seed)
     report_test(judged, sample, folder)
     outcome.curve = judged.curve
+    if outcome.validation and isinstance(device.config, AerConfig):
+        outcome.validation = partial(_validate, device, program, outcome.validation(), encoded.calibration)
+    else:  # On IBM's devices more rows would cost money, and the exact scores would not say how the device does.
+        outcome.validation = None
     outcome.metrics |= judged.metrics | {
         "threshold": model.threshold,
         "device_threshold": thresholds[final],
@@ -88,7 +95,7 @@ def report_device(
     listed = scores if known is None else scores.assign(anomalous=known)
     listed.set_axis(pd.Index(rows[chosen], name="row")).to_csv(folder / "device_scores.csv")
     title = f"{count:,} test rows on {device.name}, {device.config.shots:,} shots"
-    device_figure(scores, thresholds, labels, title).savefig(folder / "device_comparison.png")
+    save(device_figure(scores, thresholds, labels, title), folder / "device_comparison.png")
     _record_device(outcome, device, program, readings, folder)
     outcome.summary["Scores"] = (
         table.rename(columns=_HEADINGS).rename_axis(None).to_string(float_format="{:.4f}".format)
@@ -107,6 +114,16 @@ def report_device(
             f"on all test rows the exact AP is {outcome.metrics['full_test_average_precision']:.3f}."
         )
     outcome.summary |= judged.summary
+
+
+def _validate(device: "Device", program: DeviceProgram, exact: Comparison, encoded: Floats) -> Comparison:
+    """Return the device's scores of the validation rows, or of as many as it would take of test rows."""
+    assert exact.labels is not None
+    chosen = sample_rows(exact.labels, device.test_rows(program, len(encoded)), exact.seed)
+    *_, scores = device.read(program, program.inputs(encoded[chosen]), compare=False).scores.values()
+    prevalence = exact.prevalence or float(exact.labels.mean())
+    methods = {device.name: Method(scores)}
+    return Comparison(exact.rows[chosen], exact.labels[chosen], exact.groups[chosen], prevalence, methods, exact.seed)
 
 
 def sample_rows(anomalous: Flags, count: int, seed: int) -> np.ndarray:

@@ -1,9 +1,10 @@
 """The only code that imports Hydra: overrides in, plain settings out."""
 
+import math
 import os
 import re
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,17 +13,19 @@ from typing import Any, TypeVar, cast
 import yaml
 from hydra import compose, initialize_config_dir
 from hydra.core.global_hydra import GlobalHydra
-from hydra.core.hydra_config import HydraConfig
 from hydra.core.override_parser.overrides_parser import OverridesParser
-from hydra.core.override_parser.types import Quote, QuotedString
+from hydra.core.override_parser.types import IntervalSweep, Override, Quote, QuotedString
 from hydra.errors import HydraException, MissingConfigException
-from omegaconf import DictConfig, OmegaConf
+from omegaconf import DictConfig, OmegaConf, open_dict
 from omegaconf.errors import OmegaConfBaseException
 
 from qsift.cli.arguments import Request
+from qsift.cli.axes import Axis, Choices, Interval, Steps, extremes, grid
+from qsift.config.seeds import SEEDS
 from qsift.errors import QsiftError, did_you_mean
 from qsift.files import PROJECT_ROOT
 
+Task = TypeVar("Task")
 Result = TypeVar("Result")
 
 _SECRET_KEY = re.compile(r"token|api_?key|password|secret|credential", re.IGNORECASE)
@@ -39,7 +42,7 @@ _HOLDS_NAMES = re.compile(
     r"|model|input|output|keep|register|alias|start_from|columns_from"
 )
 _BARE_ITEM = re.compile(r"[^\[\],]+")
-_QUIET = ["hydra/job_logging=none", "hydra/hydra_logging=none", "hydra.output_subdir=null"]
+_QUIET = ["hydra/job_logging=none", "hydra/hydra_logging=none", "hydra.output_subdir=null", "hydra.sweeper.params=null"]
 
 
 @dataclass(frozen=True)
@@ -63,41 +66,95 @@ class Composer:
             self._folder, self._name = request.config.resolve().parent, request.config.name
             # Repeating a run must not also repeat what it did to the registry or to a folder.
             self._hidden = ["++register=null", "++alias=null", "++promote=always", "++output=null"]
+            self._hidden += ["++figures=null", "++sweep.trials=null"]  # so that any run's file takes these
         if request.config_dir:
             if not request.config_dir.is_dir():
                 raise QsiftError(f'--config-dir: no folder "{request.config_dir}"')
             self._hidden.append(f"hydra.searchpath=[{_quoted(f'file://{request.config_dir.resolve()}')}]")
 
-        swept = [text for text in self._typed if OverridesParser.create().parse_override(text).is_sweep_override()]
-        self.sweep = request.sweep or bool(swept)
-        if swept and not (request.command in ("train", "select") and (request.sweep or request.may_sweep)):
-            key, _, value = swept[0].partition("=")
+        self._own_settings: DictConfig | None = None
+        #: The values of each swept key.
+        self.axes: dict[str, Axis] = {}
+        self._read_axes()
+        if self.axes and not (request.command in ("train", "select") and (request.sweep or request.may_sweep)):
+            key = next(iter(self.axes))
+            value = self.typed[key]
             raise QsiftError(f"{key}: {value} is several values. For a list write [{value}]; to sweep, add -m.")
+        self.sweep = request.sweep or bool(self.axes)
+        if self.sweep and (params := self._hydra_settings().sweeper.get("params")):  # a sweep written in a file
+            self._typed[:0] = [_as_hydra_reads_it(f"{key}={value}") for key, value in params.items()]
+            self._read_axes()
+
+    @property
+    def typed(self) -> dict[str, str]:
+        """Each overridden key's value, as it was typed."""
+        return _by_key(self._typed)
 
     def jobs(self) -> list[Composed]:
-        """Return every job, without running any."""
-        if self.sweep:
-            in_this_process = [text for text in self._typed if not re.match(r"\+*hydra[./]launcher", text)]
-            return self._multirun([*in_this_process, "hydra/launcher=basic"], lambda job: job)
+        """Return every job, without running any. Tuning chooses its jobs as it goes, so those are its extremes."""
+        first = self.job({})
+        tunable = [key for key, axis in self.axes.items() if key not in SEEDS and len(axis.values) > 1]
+        if first.settings.get("sweep", {}).get("trials") is not None:
+            if not tunable:
+                raise QsiftError(
+                    "sweep.trials: there is no setting to tune. Add -m and one, as in "
+                    "'circuit.layers=int(interval(2,64))'. Seeds are averaged over, never tuned."
+                )
+            return [self.job(choices) for choices in extremes(self.axes)]
+        for key, axis in self.axes.items():
+            if isinstance(axis, Interval):
+                raise QsiftError(f"{key}: an interval has no list of values. Add sweep.trials=20, or use range().")
+        return [first, *map(self.job, grid(self.axes)[1:])]
+
+    def job(self, choices: Mapping[str, str]) -> Composed:
+        """Return the job with these values of the swept keys. One that is left out takes its first."""
+        overrides = self._overrides(choices)
         with self._hydra():
-            return [_resolved(compose(self._name, self._hidden + self._typed), self._typed, self._hidden)]
+            config = compose(self._name, self._hidden + overrides)
+            if "experiment" in (typed := _by_key(overrides)):
+                _drop_what_the_choices_lack(config, self._name, self._hidden, typed)
+            return Composed(_resolved(config), typed)
 
-    def launch(self, task: Callable[[Composed], Result]) -> list[Result]:
-        """Run ``task`` on each job of the sweep, through Hydra's launcher."""
-        return self._multirun(self._typed, task)
+    def parallel_jobs(self) -> int:
+        """Return how many jobs Hydra's launcher runs at once."""
+        from joblib import effective_n_jobs
 
-    def _multirun(self, overrides: Sequence[str], task: Callable[[Composed], Result]) -> list[Result]:
-        hidden = self._hidden
+        return int(effective_n_jobs(self._hydra_settings().launcher.get("n_jobs", 1)))
+
+    def launch(self, function: Callable[[Task], Result], tasks: Sequence[Task]) -> list[Result]:
+        """Return ``function`` of each task, through Hydra's launcher."""
+        if not tasks or self._hydra_settings().launcher["_target_"].endswith(".BasicLauncher"):
+            return [function(task) for task in tasks]
 
         def run(config: DictConfig) -> Result:
-            return task(_resolved(config, HydraConfig.get().overrides.task, hidden))
+            return function(tasks[config.task_number])
 
         with self._hydra(), tempfile.TemporaryDirectory() as scratch:
             hydra = GlobalHydra.instance().hydra
             assert hydra is not None
-            everything = [*hidden, *overrides, *_QUIET, f"hydra.sweep.dir={_quoted(scratch)}"]
-            batches = hydra.multirun(self._name, run, everything, with_log_configuration=False)
+            own = [f"+task_number=range({len(tasks)})", f"hydra.sweep.dir={_quoted(scratch)}", *_QUIET]
+            batches = hydra.multirun(self._name, run, self._hidden + self._overrides({}) + own, False)
         return [job.return_value for batch in batches for job in batch]
+
+    def _read_axes(self) -> None:
+        with self._hydra():
+            parser = OverridesParser.create(GlobalHydra.instance().config_loader())
+            last_of_each = {override.key_or_group: override for override in parser.parse_overrides(self._typed)}
+            self.axes = {key: _axis(each) for key, each in last_of_each.items() if each.is_sweep_override()}
+
+    def _overrides(self, choices: Mapping[str, str]) -> list[str]:
+        """Return what was typed, with one value for each key."""
+        values = {key: axis.values[0] for key, axis in self.axes.items()} | dict(choices)
+        parts = (text.partition("=") for text in self._typed)
+        last_of_each = {key: equals + values.get(key.lstrip("+"), value) for key, equals, value in parts}
+        return [key + rest for key, rest in last_of_each.items()]
+
+    def _hydra_settings(self) -> DictConfig:
+        if self._own_settings is None:
+            with self._hydra():
+                config = compose(self._name, self._hidden + self._overrides({}), return_hydra_config=True)
+            self._own_settings = config.hydra
+        return self._own_settings
 
     @contextmanager
     def _hydra(self) -> Iterator[None]:
@@ -108,13 +165,62 @@ class Composer:
                 raise QsiftError(_explained(error)) from error
 
 
-def _resolved(config: DictConfig, overrides: Sequence[str], hidden: Sequence[str]) -> Composed:
+def _resolved(config: DictConfig) -> dict[str, Any]:
     if missing := sorted(OmegaConf.missing_keys(config)):
         raise QsiftError(f"{missing[0]}: no value was given. Add {' '.join(f'{key}=...' for key in missing)}")
     settings = cast(dict[str, Any], OmegaConf.to_container(config, resolve=True))
     _refuse_the_token(str(settings))
-    pairs = (text.partition("=") for text in overrides if text not in hidden and not text.startswith("hydra"))
-    return Composed(settings, {key.lstrip("+"): value for key, _, value in pairs})
+    return settings
+
+
+def _by_key(overrides: Sequence[str]) -> dict[str, str]:
+    pairs = (text.partition("=") for text in overrides)
+    return {key.lstrip("+"): value for key, _, value in pairs if not key.lstrip("+").startswith("hydra")}
+
+
+def _axis(override: Override) -> Axis:
+    sweep, key = override.value(), override.key_or_group
+    if isinstance(sweep, IntervalSweep):
+        assert sweep.start is not None and sweep.end is not None
+        log = "log" in sweep.tags
+        if key in SEEDS:
+            raise QsiftError(f"{key}: seeds are averaged over, never tuned. List them, as in {key}=0,1,2.")
+        if not (0 if log else -math.inf) < sweep.start < sweep.end < math.inf:
+            raise QsiftError(
+                f"{key}: interval({sweep.start},{sweep.end}) will not do. Put the lower end first, "
+                "and above 0 with tag(log, ...)."
+            )
+        return Interval(sweep.start, sweep.end, log)
+    if not (values := tuple(dict.fromkeys(override.sweep_string_iterator()))):
+        raise QsiftError(f"{key}: that sweep holds no value. A range leaves out its end: range(2,5) is 2, 3 and 4.")
+    return Steps(values) if override.is_range_sweep() else Choices(values)
+
+
+def _drop_what_the_choices_lack(config: DictConfig, name: str, hidden: Sequence[str], typed: Mapping[str, str]) -> None:
+    """Drop a preset's settings for another choice than the user's, such as a learning rate beside L-BFGS."""
+    groups = [key for key in typed if key in config and (PROJECT_ROOT / "conf" / key).is_dir()]
+    if not groups:
+        return
+    without_preset = compose(name, [*hidden, *(f"{group}={typed[group]}" for group in groups)])
+    for group in groups:
+        for key in set(config[group]) - set(without_preset[group]):
+            if not (owners := _choices_with(group, key)):
+                continue  # it is misspelt, which the check of the settings will say
+            if f"{group}.{key}" in typed:
+                raise QsiftError(_comes_with(f"{group}.{key}", owners))
+            with open_dict(config[group]):
+                del config[group][key]
+
+
+def _choices_with(group: str, key: str) -> list[str]:
+    """Return the choices of a group that have this setting."""
+    files = sorted((PROJECT_ROOT / "conf" / group).glob("*.yaml"))
+    return [path.stem for path in files if key in yaml.safe_load(path.read_text())]
+
+
+def _comes_with(key: str, choices: Sequence[str]) -> str:
+    group = key.partition(".")[0]
+    return f"{key}: this {group} has no such setting. It comes with {group}={' or '.join(choices)}."
 
 
 def _as_hydra_reads_it(text: str) -> str:
@@ -171,8 +277,7 @@ def _explained(error: Exception) -> str:
             section = str(cause.full_key).rpartition(".")[0]
             known = [f"{section}.{name!s}".lstrip(".") for name in cause.parent_node]
         group, _, name = key.partition(".")
-        files = sorted((PROJECT_ROOT / "conf" / group).glob("*.yaml"))
-        if owners := [path.stem for path in files if name in OmegaConf.load(path)]:
-            return f"{key}: this {group} has no such setting. It comes with {group}={' or '.join(owners)}."
+        if owners := _choices_with(group, name):
+            return _comes_with(key, owners)
         return f"{key}: no such setting.{did_you_mean(key, known)} --show lists the settings."
     return " ".join(message.split("\n\n")[0].split())

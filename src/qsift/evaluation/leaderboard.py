@@ -1,19 +1,45 @@
-"""Comparing the jobs of a sweep."""
+"""Ranking the settings of a sweep by their mean validation score over seeds. Test rows play no part."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 
 import pandas as pd
 
+from qsift.config.seeds import SEEDS
 from qsift.curves import Curve
-from qsift.data.output import write_chunks
-from qsift.evaluation import plots
 
-#: What ranks jobs, in order, and whether less is better. Test metrics never do.
-RANKING = {"val_average_precision": False, "val_roc_auc": False, "val_loss": True}
+#: What ranks settings, in order, each with the sign that makes more of it better.
+RANKING = {"val_average_precision": 1, "val_roc_auc": 1, "val_loss": -1}
 SHOWN = ("test_average_precision", "test_roc_auc", "fit_seconds")
-_MOST_CURVES = 18
+#: The settings that say which rows are to be told apart. A better score on other rows may only be an easier task.
+_TASK = (
+    "dataset.path",
+    "dataset.sample",
+    "dataset.download",
+    "dataset.label",
+    "dataset.positive",
+    "dataset.negative",
+    "dataset.normal",
+    "dataset.anomalous",
+    "dataset.prevalence",
+    "dataset.split.method",
+    "dataset.split.validation",
+    "dataset.split.test",
+    "dataset.split.time_column",
+    "dataset.split.group_column",
+)
+#: The settings that leave the loss its meaning. Fewer trash qubits, say, lower it without detecting any better.
+_SAME_LOSS = (*SEEDS, "circuit.name", "circuit.layers", "optimizer.", "compute.", "tracking.", "baselines")
+
+
+@dataclass(frozen=True)
+class Validation:
+    """A job's validation rows. ``load`` gives their ``row``, ``label``, ``group`` and ``score``."""
+
+    #: Equal for jobs with the same rows, labels and prevalence.
+    digest: str
+    prevalence: float
+    load: Callable[[], pd.DataFrame]
 
 
 @dataclass(frozen=True)
@@ -23,50 +49,120 @@ class SweepJob:
     choices: dict[str, str]
     run_id: str | None = None
     error: str | None = None
+    #: The ``val_`` metrics are those of the job's backend, and absent if it measured none.
     metrics: dict[str, float] = field(default_factory=dict)
+    tags: dict[str, str] = field(default_factory=dict)
+    validation: Validation | None = None
     history: pd.Series | None = None
     roc: Curve | None = None
+    features: Sequence[str] = ()
 
     @property
-    def label(self) -> str:
-        return " ".join(f"{key}={value}" for key, value in self.choices.items())
+    def seed(self) -> tuple[str, ...]:
+        return tuple(self.choices[key] for key in SEEDS if key in self.choices)
 
 
-def leaderboard(entries: Sequence[SweepJob]) -> pd.DataFrame:
-    """Return a row for each job, best on validation first and failed jobs last, indexed by job number."""
-    table = pd.DataFrame([entry.choices for entry in entries])
-    scores = pd.DataFrame([entry.metrics for entry in entries], columns=[*RANKING, *SHOWN], dtype=float)
-    table = table.join(scores.dropna(axis="columns", how="all")).assign(
-        run_id=[entry.run_id for entry in entries],
-        status=["FAILED" if entry.error else "FINISHED" for entry in entries],
-        error=[entry.error for entry in entries],
+@dataclass(frozen=True)
+class Setting:
+    """The finished jobs that differ in their seed alone."""
+
+    choices: dict[str, str]
+    jobs: list[SweepJob]
+
+    def values(self, metric: str) -> pd.Series:
+        """Return a metric for each seed."""
+        return pd.Series([job.metrics.get(metric) for job in self.jobs], dtype=float)
+
+
+@dataclass(frozen=True)
+class Standings:
+    """The settings, best first by the metric ``merit``. Without one they are as typed, and ``reason`` says why."""
+
+    settings: list[Setting]
+    failed: list[SweepJob]
+    merit: str | None = None
+    reason: str = ""
+    same_task: bool = True
+
+    @property
+    def jobs(self) -> list[SweepJob]:
+        """The finished jobs. A setting's seeds stay in their order, so that the luckiest is not put first."""
+        return [job for setting in self.settings for job in setting.jobs]
+
+    @property
+    def winner(self) -> Setting | None:
+        """The best setting, or the only one."""
+        return self.settings[0] if self.merit or len(self.settings) == 1 else None
+
+
+def label(choices: Mapping[str, str]) -> str:
+    """Return choices as they would be typed."""
+    return " ".join(f"{key}={value}" for key, value in choices.items())
+
+
+def without_seeds(choices: Mapping[str, str]) -> dict[str, str]:
+    """Return the choices that make a job's setting."""
+    return {key: value for key, value in choices.items() if key not in SEEDS}
+
+
+def rank(jobs: Sequence[SweepJob], varied: Collection[str]) -> Standings:
+    """Rank the settings of ``jobs``, whose resolved configurations differ in the dotted keys ``varied``."""
+    finished, failed = [job for job in jobs if not job.error], [job for job in jobs if job.error]
+    by_label: dict[str, Setting] = {}
+    for job in finished:
+        choices = without_seeds(job.choices)
+        by_label.setdefault(label(choices), Setting(choices, [])).jobs.append(job)
+    settings = list(by_label.values())
+    if not settings:
+        return Standings([], failed, reason="no job finished")
+
+    task_keys = sorted(key for key in varied if key.startswith(_TASK))
+    if task_keys and not _share_validation_rows(finished):
+        reason = f"{task_keys[0]} changes the rows that are judged, so a higher score may only mean an easier task"
+        return Standings(settings, failed, reason=reason, same_task=False)
+    merits = [metric for metric in RANKING if all(metric in job.metrics for job in finished)]
+    if not merits:
+        reason = "not every job has validation scores from its backend, and test rows never choose"
+        return Standings(settings, failed, reason=reason)
+    loss_keys = sorted(key for key in varied if not key.startswith(_SAME_LOSS))
+    if merits == ["val_loss"] and loss_keys:
+        reason = f"without labelled anomalies there is only the loss, and {loss_keys[0]} changes what that measures"
+        return Standings(settings, failed, reason=reason)
+
+    def standing(setting: Setting) -> list[float]:
+        # A setting that failed on a seed may have missed the hard split, so it comes after those that did not.
+        return [len(setting.jobs), *(RANKING[metric] * setting.values(metric).mean() for metric in merits)]
+
+    return Standings(sorted(settings, key=standing, reverse=True), failed, merits[0])
+
+
+def leaderboard(standings: Standings) -> pd.DataFrame:
+    """Return a row for each job, with the rank of its setting. Failed jobs come last."""
+    jobs = standings.jobs + standings.failed
+    ranks = [place for place, setting in enumerate(standings.settings, 1) for _ in setting.jobs if standings.merit]
+    scores = pd.DataFrame([job.metrics for job in jobs], columns=[*RANKING, *SHOWN], dtype=float)
+    table = pd.DataFrame([job.choices for job in jobs]).join(scores.dropna(axis="columns", how="all"))
+    table.insert(0, "rank", pd.Series(ranks, dtype="Int64"))
+    return table.assign(
+        run_id=[job.run_id for job in jobs],
+        status=["FAILED" if job.error else "FINISHED" for job in jobs],
+        error=[job.error for job in jobs],
     )
-    table = _best_first(table.sort_values("status", ascending=False, kind="stable"))
-    table.insert(0, "rank", range(1, len(table) + 1))
-    return table
 
 
-def across_seeds(table: pd.DataFrame, swept: Sequence[str]) -> pd.DataFrame:
-    """Return each setting's mean and standard deviation over its seeds, best on validation first."""
-    finished = table[table["status"] == "FINISHED"].assign(settings="all")
-    groups = finished.groupby([key for key in swept if key != "seed"] or ["settings"], sort=False)
-    summary = groups[[key for key in (*RANKING, *SHOWN) if key in table]].agg(["mean", "std"])
-    summary.columns = [f"{key}_{statistic}" for key, statistic in summary.columns]
-    summary.insert(0, "seeds", groups.size())
-    return _best_first(summary.reset_index(), "_mean")
+def across_seeds(standings: Standings) -> pd.DataFrame:
+    """Return a row for each setting, with each metric's mean and standard deviation over its seeds."""
+    rows = []
+    for place, setting in enumerate(standings.settings, 1):
+        row = {"rank": place if standings.merit else None, **setting.choices, "seeds": len(setting.jobs)}
+        for metric in (*RANKING, *SHOWN):
+            if (values := setting.values(metric)).notna().any():
+                row |= {f"{metric}_mean": values.mean(), f"{metric}_std": values.std()}
+        rows.append(row)
+    return pd.DataFrame(rows)
 
 
-def write_comparison(entries: Sequence[SweepJob], table: pd.DataFrame, seeds: pd.DataFrame, folder: Path) -> None:
-    """Write both tables, and the best jobs' curves laid over each other."""
-    write_chunks(folder / "leaderboard.csv", [table])
-    write_chunks(folder / "seeds.csv", [seeds])
-    best = [entries[number] for number in table.index[:_MOST_CURVES]]
-    if rocs := {entry.label: entry.roc for entry in best if entry.roc is not None}:
-        plots.roc_figure(rocs, "ROC on test rows, best on validation first").savefig(folder / "roc.png")
-    if lines := {entry.label: entry.history for entry in best if entry.history is not None}:
-        plots.lines_figure(lines, "Progress of each job, best on validation first").savefig(folder / "curves.png")
-
-
-def _best_first(table: pd.DataFrame, suffix: str = "") -> pd.DataFrame:
-    order = {key + suffix: ascending for key, ascending in RANKING.items() if key + suffix in table}
-    return table.sort_values(list(order), ascending=list(order.values()), kind="stable") if order else table
+def _share_validation_rows(jobs: Sequence[SweepJob]) -> bool:
+    """Say whether, seed by seed, all jobs were validated on the same labelled rows."""
+    digests = {(job.seed, job.validation and job.validation.digest) for job in jobs}
+    return all(job.validation for job in jobs) and len(digests) == len({job.seed for job in jobs})

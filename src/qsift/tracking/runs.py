@@ -3,6 +3,7 @@
 import getpass
 import json
 import re
+import textwrap
 import threading
 import time
 from collections.abc import Iterator, Mapping
@@ -19,10 +20,11 @@ from qsift.config.jobs import TrackingConfig
 from qsift.data.dataset import Dataset
 from qsift.errors import QsiftError, for_the_record, one_line
 from qsift.tracking.provenance import code_tags, library_versions
-from qsift.tracking.store import connect, experiment_id
+from qsift.tracking.store import connect, experiment_id, require_logged_models
 from qsift.tracking.ui import add_view
 from qsift.tracking.watchdog import watched
 
+PARENT_TAG = "mlflow.parentRunId"
 _SEND_SECONDS = 1.0
 _LONGEST_TEXT = 5000  # MLflow refuses longer params and tags
 _RANDOM_NAME = re.compile(r"[a-z]+-[a-z]+-\d{1,3}")  # MLflow's own, such as sedate-auk-712
@@ -35,6 +37,8 @@ class Place:
     store: str
     run_id: str | None = None
     parent_id: str | None = None
+    #: A sweep's parent that ended unfinished, and is to go on.
+    resumed_id: str | None = None
 
 
 class Run:
@@ -65,6 +69,12 @@ class Run:
         self.client.log_batch(
             self.id, tags=[entities.RunTag(key, value[:_LONGEST_TEXT]) for key, value in tags.items()]
         )
+
+    def describe(self, summary: Mapping[str, str]) -> None:
+        """Make the summary the run's description: an indented Markdown block, in which column names stay text."""
+        width = max(map(len, summary), default=0) + 2
+        rows = (heading.ljust(width) + text.replace("\n", "\n" + " " * width) for heading, text in summary.items())
+        self.tag({"mlflow.note.content": textwrap.indent("\n".join(rows), "    ")})
 
     def log_config(self, settings: Mapping[str, Any], *, repeatable: bool = True) -> None:
         """Log the resolved settings as ``cfg.`` params and, if they repeat the run, as a file."""
@@ -131,10 +141,17 @@ def flatten(settings: Mapping[str, Any], prefix: str = "") -> dict[str, str]:
 
 
 def _create(client: MlflowClient, place: Place, config: TrackingConfig, name: str) -> Run:
+    if place.resumed_id:
+        earlier = client.get_run(place.resumed_id)
+        client.update_run(place.resumed_id, "RUNNING")
+        if "error" in earlier.data.tags:
+            client.delete_tag(place.resumed_id, "error")
+        return Run(client, earlier.info, earlier.info.run_name)
     if place.run_id:
         if config.experiment:
             raise QsiftError("tracking.experiment: `mlflow run` chooses the experiment; use --experiment-name")
         info = client.get_run(place.run_id).info
+        require_logged_models(client, info.experiment_id)
     else:
         tags = {
             "mlflow.user": getpass.getuser(),
@@ -142,10 +159,11 @@ def _create(client: MlflowClient, place: Place, config: TrackingConfig, name: st
             "mlflow.source.type": "LOCAL",
         }
         if place.parent_id:
-            tags["mlflow.parentRunId"] = place.parent_id
+            tags[PARENT_TAG] = place.parent_id
             experiment = client.get_run(place.parent_id).info.experiment_id
         else:
             experiment = experiment_id(client, config.experiment)
+            require_logged_models(client, experiment)
         info = client.create_run(experiment, tags=tags).info
     add_view(client, info.experiment_id)
 

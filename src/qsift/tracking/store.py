@@ -7,6 +7,7 @@ from pathlib import Path
 import mlflow
 from filelock import FileLock
 from mlflow import MlflowClient
+from mlflow.exceptions import MlflowException
 
 from qsift.errors import QsiftError
 from qsift.files import cache_dir
@@ -40,6 +41,19 @@ def connect(uri: str) -> MlflowClient:
     """Open a store. MLflow creates a missing database, which two processes must not do at once."""
     with store_lock(uri):
         return MlflowClient(uri)
+
+
+def require_logged_models(client: MlflowClient, experiment: str) -> None:
+    """Refuse a server from before MLflow 3, which would take a run and only fail once its model is trained."""
+    try:
+        client.search_logged_models([experiment], max_results=1)
+    except MlflowException as error:
+        if error.error_code != "ENDPOINT_NOT_FOUND":
+            raise
+        raise QsiftError(
+            "MLFLOW_TRACKING_URI: this server cannot store logged models, which came with MLflow 3. "
+            "Upgrade it, or unset the variable to use mlflow.db in this folder."
+        ) from error
 
 
 def experiment_id(client: MlflowClient, name: str | None) -> str:

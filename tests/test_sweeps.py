@@ -1,3 +1,4 @@
+import re
 import shlex
 import subprocess
 from pathlib import Path
@@ -118,7 +119,7 @@ def test_parallel_trials_share_a_store_that_did_not_exist(tmp_path, quick):
     done = subprocess.run(shlex.split(line), cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     assert sorted(done.stderr.splitlines())[-2:] == ["selection.C=1: finished", "selection.C=2: finished"]
-    assert len(done.stderr.splitlines()) == 4
+    assert not re.search("INFO|warning", done.stderr, re.IGNORECASE)
     store = MlflowClient(f"sqlite:///{tmp_path / 'mlflow.db'}")
     assert [child.info.status for child in family(store)[1]] == ["FINISHED"] * 2
     assert len(store.search_model_versions()) == 2

@@ -166,4 +166,6 @@ def _record_device(
     outcome.metrics |= {f"device_{key}": value for key, value in counts.items()}
     if len(jobs := device.jobs()):
         jobs.to_csv(folder / "device_jobs.csv", index=False)
-        outcome.metrics |= {f"device_{key}": float(jobs[key].sum()) for key in ("estimated_seconds", "used_seconds")}
+        outcome.metrics["device_estimated_seconds"] = float(jobs["estimated_seconds"].sum())
+        if jobs["used_seconds"].notna().all():  # a pending bill is not 0
+            outcome.metrics["device_used_seconds"] = float(jobs["used_seconds"].sum())

@@ -1,4 +1,5 @@
 defaults:
+  - decision
   - backend: exact
   - _self_
 
@@ -6,7 +7,7 @@ model: ???  # models:/NAME@ALIAS, models:/NAME/VERSION, runs:/RUN_ID/model or a 
 input: ???  # table or images to score
 output: ???  # .csv or .parquet file to write
 keep: null  # input columns to copy beside the scores; null keeps the identifiers
-explain: false  # add the column that drives each row's score (autoencoders of tables)
+explain: false  # add the three columns that raise each row's score most
 seed: 0  # of simulated shots
 read: # as dataset.read; null is worked out from the file, and decimal and day_first follow the model
   delimiter: null

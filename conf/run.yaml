@@ -3,7 +3,7 @@ seed: 0  # of all randomness
 baselines: true  # compare with classical methods on the same split
 register: null  # name in the model registry
 alias: null  # registry alias to move to the new version, such as champion
-promote: always  # or if_better: move the alias only for a better score on the same validation rows
+promote: always  # or if_better: move the alias only if the new version beats its holder on this run's validation rows
 output: null  # folder for a copy of the metrics and curves, which DVC reads
 figures: null  # svg or pdf: also save each plot in that format, and the circuit whole
 

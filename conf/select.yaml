@@ -1,5 +1,6 @@
 defaults:
   - run
+  - decision
   - dataset: creditcard
   - circuit: zz
   - selection: default
@@ -7,3 +8,5 @@ defaults:
   - compute: cpu
   - _self_
   - experiment: null
+
+ship: quantum  # the run's model: quantum, xgboost, or mixed, which stacks the two

@@ -1,5 +1,6 @@
 defaults:
   - run
+  - decision
   - dataset: mnist
   - circuit: ring
   - optimizer: lbfgs

@@ -56,7 +56,7 @@ def test_a_registered_model_links_to_its_run_and_reproduces_its_test_scores(regi
     config = job_config(job, Composer(parse(quick[job].split())).jobs()[0].settings)
     test = rows.iloc[split_dataset(load_dataset(config.dataset), config.dataset.split, 0).test]
     result = mlflow.pyfunc.load_model(f"models:/{job}/1").predict(test[test.columns[::-1]])
-    assert list(result.columns) == ["score", "is_anomaly", "problem"]
+    assert list(result.columns) == ["score", "is_anomaly", *(["probability"] if job == "select" else []), "problem"]
     assert roc_auc_score(test["Fraud"] == "yes", result["score"]) == pytest.approx(run.data.metrics["test_roc_auc"])
     assert result["is_anomaly"][test["Fraud"] == "yes"].mean() == pytest.approx(run.data.metrics["test_recall"])
 
@@ -117,8 +117,9 @@ assert "qsift.zip" in qsift.__file__
 
 
 def test_a_served_model_scores_rows_and_names_bad_ones(rows, loopback_server):
-    def post(url, frame):
-        body = f'{{"dataframe_records": {frame.to_json(orient="records", double_precision=15)}}}'.encode()
+    def post(url, frame, **more):
+        records = json.loads(frame.to_json(orient="records", double_precision=15))
+        body = json.dumps({"dataframe_records": records, **more}).encode()
         with urlopen(Request(f"{url}/invocations", body, {"Content-Type": "application/json"})) as answer:
             return pd.DataFrame(json.load(answer, parse_constant=pytest.fail)["predictions"])
 
@@ -126,7 +127,9 @@ def test_a_served_model_scores_rows_and_names_bad_ones(rows, loopback_server):
     with loopback_server(command, "/ping") as (_, url):
         expected = qsift.load_model("models:/select@champion").predict(rows[:5])
         pd.testing.assert_frame_equal(post(url, rows[:5]), expected)
-        spoilt = post(url, rows[:5].assign(hour=[None, *rows["hour"][1:5]]))
+        spoilt = post(url, rows[:5].assign(hour=[None, *rows["hour"][1:5]]), params={"explain": True})
+        reasons = qsift.load_model("models:/select@champion").predict(rows[1:5], explain=True)["driver"]
+        assert spoilt["driver"].fillna("").tolist() == ["", *reasons.fillna("")]
         np.testing.assert_allclose(spoilt["score"], [np.nan, *expected["score"][1:]])
         assert spoilt.loc[0, "is_anomaly"] and 'column "hour"' in spoilt.loc[0, "problem"]
         with pytest.raises(HTTPError) as refusal:
@@ -167,21 +170,6 @@ def test_one_call_gives_the_same_circuit_in_three_forms():
     assert feature_map.circuits().qasm.startswith("OPENQASM 3")
 
 
-def test_an_alias_moves_only_when_asked_and_on_merit_only_for_better_on_the_same_rows(registry, cli, quick):
-    def holder(line):
-        out = cli(f"{quick['select']} register=merit {line}").out
-        return str(registry.get_model_version_by_alias("merit", "champion").version), out
-
-    on_merit = "alias=champion promote=if_better"
-    weak = "selection.exclude=[amount,hour]"
-    assert holder(f"{on_merit} {weak}")[0] == "1"
-    assert holder("")[0] == "1"
-    version, out = holder(f"{on_merit} seed=1")
-    assert version == "1" and "validated on other rows" in out
-    assert holder(on_merit)[0] == "4"
-    assert holder(f"{on_merit} {weak}")[0] == "4"
-
-
 def test_train_chains_from_a_selection_and_from_angles(registry, cli, quick):
     selection = registry.get_model_version("select", "1").run_id
     cli(f"{quick['train']} columns_from={selection} register=chained seed=3")
@@ -206,7 +194,7 @@ def test_predict_keeps_order_and_ids_across_chunks(cli, claims, rows, monkeypatc
     cli("predict model=models:/train@champion input=many.csv output=many.parquet explain=true")
     scored = pd.read_parquet("many.parquet")
     model = qsift.load_model("models:/train@champion")
-    assert list(scored.columns) == ["claim_id", "score", "is_anomaly", "driver", "problem"]
+    assert list(scored.columns) == ["claim_id", "score", "is_anomaly", "driver", "driver_2", "driver_3", "problem"]
     assert scored["claim_id"].tolist() == many["claim_id"].tolist()
     np.testing.assert_allclose(scored["score"], np.tile(model.predict(rows)["score"], 150))
     assert set(scored["driver"]) <= set(model.columns)

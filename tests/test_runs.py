@@ -80,7 +80,7 @@ def test_select_names_the_planted_features_quietly_and_without_tensorflow(store,
 
     assert " tensorflow\n" not in err
     said = [line for line in err.splitlines() if line.strip() and not line.startswith("import time:")]
-    assert all(line.startswith(("Up to", "Searching")) for line in said), said
+    assert all(line.startswith(("Up to", "Searching", "Best ")) for line in said), said
     selected = json.loads((files / "selected_features.json").read_text())
     pairs = dict(zip(selected["names"], selected["ids"], strict=True))
     assert pairs.items() >= {("amount", 2), ("hour", 3)}

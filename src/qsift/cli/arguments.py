@@ -32,6 +32,12 @@ _COMMANDS = {
         "qsift predict model=models:/cards@champion input=payments.csv output=scores.csv",
         "qsift predict model=models:/cards/1 input=payments.parquet output=scores.parquet keep=[Time]",
     ),
+    "evaluate": (
+        "judge trained models on a new file, and look for drift",
+        "qsift evaluate model=models:/cards@champion input=july.csv",
+        "qsift evaluate model=[models:/cards/2,models:/cards/1] input=july.csv",
+        "qsift evaluate model=models:/cards/1 input=july.csv decision.alert_rate=0.01 register=cards alias=champion",
+    ),
     "prepare": (
         "build a dataset's processed form",
         "qsift prepare dataset=mnist",

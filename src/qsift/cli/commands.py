@@ -1,15 +1,19 @@
 """Which code each command runs. Settings are checked before anything heavy is imported."""
 
 import os
+from typing import TYPE_CHECKING
 
 import yaml
 
 from qsift.cli.arguments import Request
 from qsift.cli.compose import Composer
 from qsift.cli.terminal import Terminal, print_summary
-from qsift.config.jobs import CONFIGS, PredictConfig, PrepareConfig, SelectConfig, TrainConfig
+from qsift.config.jobs import CONFIGS, EvaluateConfig, PredictConfig, PrepareConfig, SelectConfig, TrainConfig
 from qsift.config.validate import validate
 from qsift.errors import QsiftError
+
+if TYPE_CHECKING:
+    from qsift.tracking.runs import Place
 
 
 def run(request: Request) -> None:
@@ -25,6 +29,10 @@ def run(request: Request) -> None:
         _prepare(config)
     elif isinstance(config, PredictConfig):
         _predict(config)
+    elif isinstance(config, EvaluateConfig):
+        from qsift.cli.evaluation import run_evaluation
+
+        print_summary(run_evaluation(jobs[0], _place(), Terminal()))
     elif isinstance(config, SelectConfig) and config.selection.dry_run:
         for job in jobs:
             _plan(validate(SelectConfig, job.settings))
@@ -34,15 +42,20 @@ def run(request: Request) -> None:
 
         from qsift.cli.sweep import run_sweep
         from qsift.cli.tracked import run_tracked
-        from qsift.tracking.runs import Place
-        from qsift.tracking.store import store_uri
 
-        # Taken out of the environment, so that no job of a sweep mistakes the parent run for its own.
-        place = Place(store_uri(), run_id=os.environ.pop("MLFLOW_RUN_ID", None))
+        place = _place()
         if composer.sweep:
             print_summary(run_sweep(request.command, composer, jobs, place))
         else:
             print_summary(run_tracked(request.command, jobs[0], place, Terminal()).summary)
+
+
+def _place() -> "Place":
+    from qsift.tracking.runs import Place
+    from qsift.tracking.store import store_uri
+
+    # Taken out of the environment, so that no job of a sweep mistakes the parent run for its own.
+    return Place(store_uri(), run_id=os.environ.pop("MLFLOW_RUN_ID", None))
 
 
 def _plan(config: SelectConfig) -> None:

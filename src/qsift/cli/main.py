@@ -50,7 +50,10 @@ def _interrupt(number: int, frame: FrameType | None) -> None:
 
 def _dispatch(request: Request) -> None:
     from qsift.cli import commands
+    from qsift.cli.cache import cache_limit, trim_cache
     from qsift.cli.terminal import hush_libraries
 
     hush_libraries()
+    limit = cache_limit()
     commands.run(request)
+    trim_cache(limit)

@@ -1,12 +1,17 @@
-"""The folder that ``output=`` names, in which DVC finds a run's metrics and curves."""
+"""A finished job's files: in its run, and in the folder that ``output=`` names, where DVC finds them."""
 
+import json
 import shutil
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from tempfile import TemporaryFile
 
 from qsift.data.output import refuse_overwriting, writing
 from qsift.errors import QsiftError
+from qsift.evaluation.outcome import Outcome
+from qsift.evaluation.page import write_page
+from qsift.models.storage import MODEL_FOLDER
+from qsift.tracking.runs import Run
 
 #: What is copied there, of the files that the job has written.
 RESULTS = (
@@ -16,6 +21,8 @@ RESULTS = (
     "precision_recall.csv",
     "losses.csv",
     "steps.csv",
+    "drift.csv",
+    "periods.csv",
     "device_comparison.csv",
     "device_scores.csv",
     "device_jobs.csv",
@@ -33,6 +40,20 @@ def check_output(output: Path, inputs: Sequence[Path]) -> None:
         TemporaryFile(dir=nearest).close()
     except OSError as error:
         raise QsiftError(f"output: cannot write in {nearest} ({error.strerror}). Name another folder.") from None
+
+
+def publish(run: Run, outcome: Outcome, summary: Mapping[str, str], folder: Path) -> None:
+    """Add ``metrics.json`` and the page to a job's files, and log them with its tags and its summary."""
+    repeatable = {key: value for key, value in outcome.metrics.items() if key != "fit_seconds"}
+    (folder / "metrics.json").write_text(json.dumps(repeatable, indent=2) + "\n")
+    write_page(folder, run.name, summary)
+    run.tag(outcome.tags | {"mlflow.note.content": _note(summary)})
+    run.log_files(folder, but=MODEL_FOLDER)
+
+
+def _note(summary: Mapping[str, str]) -> str:
+    """Return the summary as an indented Markdown block, in which column names stay text."""
+    return "\n".join(f"    {line}" for heading, text in summary.items() for line in f"{heading}: {text}".splitlines())
 
 
 def copy_results(folder: Path, output: Path) -> None:

@@ -1,11 +1,11 @@
 """Running one ``train`` or ``select`` job inside an MLflow run."""
 
-import json
 import shutil
 import tempfile
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +13,7 @@ import pandas as pd
 
 from qsift.backends.registry import open_backend
 from qsift.cli.compose import Composed
-from qsift.cli.outputs import copy_results
+from qsift.cli.outputs import copy_results, publish
 from qsift.cli.preflight import check_job, earlier_models, with_inherited_split
 from qsift.cli.terminal import Terminal
 from qsift.config.jobs import RunConfig, SelectConfig, TrainConfig
@@ -22,15 +22,17 @@ from qsift.curves import Curve
 from qsift.data.dataset import Dataset
 from qsift.data.store.cache import load_dataset
 from qsift.errors import QsiftError, one_line
+from qsift.evaluation.figures import also_saving
 from qsift.evaluation.outcome import Outcome
-from qsift.evaluation.page import write_page
 from qsift.files import atomic_path
+from qsift.jobs.decision import dataset_amounts
+from qsift.jobs.promotion import challenge
 from qsift.models.model import Model
 from qsift.models.storage import DESCRIPTION, MODEL_FOLDER
 from qsift.monitor import Monitor
 from qsift.tracking.loading import pinned_uri
-from qsift.tracking.models import log_model
-from qsift.tracking.registry import register
+from qsift.tracking.models import input_types, log_model
+from qsift.tracking.registry import check_registry, register
 from qsift.tracking.runs import Place, Run, start_run
 from qsift.tracking.store import is_server
 from qsift.tracking.ui import runs_page
@@ -82,26 +84,30 @@ def run_tracked(
         finally:  # A run that is refused here still shows what it was asked.
             run.log_config(settings)
         check_job(config)
+        if config.model_name:
+            check_registry(run.client, config.model_name)
         dataset = load_dataset(config.dataset)
+        dataset_amounts(config.decision, config.dataset, dataset)  # A wrong column is refused before the fit.
         run.log_dataset(dataset)
         monitor = _RunMonitor(terminal, run)
-        with closing(terminal), _staging(run.id) as folder:
+        with closing(terminal), _staging(run.id) as folder, also_saving(folder, config.figures):
             outcome = _fit(config, dataset, earlier, monitor, folder)
-            repeatable = {key: value for key, value in outcome.metrics.items() if key != "fit_seconds"}
-            (folder / "metrics.json").write_text(json.dumps(repeatable, indent=2) + "\n")
             summary = {"Data": dataset.describe()} | outcome.summary
             on_finish(run, outcome)
-            write_page(folder, run.name, summary)
-            run.tag(monitor.tags | outcome.tags | {"mlflow.note.content": _note(summary)})
-            run.log_files(folder, but=MODEL_FOLDER)
-            model_id = log_model(run, outcome.model, folder / MODEL_FOLDER, dataset.features)
+            run.tag(monitor.tags)
+            publish(run, outcome, summary, folder)
+            model_id = log_model(
+                run, outcome.model, folder / MODEL_FOLDER, input_types(outcome.model, dataset.features)
+            )
             run.measure(outcome.metrics, model_id=model_id, dataset_name=dataset.name, dataset_digest=dataset.digest)
             run.send()
             summary["Model"] = f"runs:/{run.id}/model"
             if config.output:
                 copy_results(folder, config.output)
             if config.model_name:  # Last, so that a run that fails moves no alias.
-                summary["Model"] = register(run, model_id, outcome, dataset.digest, config)
+                contest = partial(challenge, outcome=outcome, config=config, dataset=dataset)
+                on_merit = contest if config.promote == "if_better" else None
+                summary["Model"] = register(run, model_id, outcome, dataset.digest, config, on_merit)
     for cleanup in outcome.cleanups:
         cleanup()
     return Finished(summary | whereabouts(run), outcome.metrics | outcome.ranking, outcome.history, outcome.curve)
@@ -180,8 +186,3 @@ def _staging(run_id: str) -> Iterator[Path]:
         shutil.rmtree(folder)
         raise
     shutil.rmtree(folder)
-
-
-def _note(summary: Mapping[str, str]) -> str:
-    """Return the summary as an indented Markdown block, in which column names stay text."""
-    return "\n".join(f"    {line}" for heading, text in summary.items() for line in f"{heading}: {text}".splitlines())

@@ -7,9 +7,10 @@ from pydantic import Field, field_validator, model_validator
 
 from qsift.config.autoencoder import AnsatzConfig, DetectorConfig, OptimizerConfig
 from qsift.config.backend import BackendConfig
-from qsift.config.base import Section
+from qsift.config.base import Fraction, Section
 from qsift.config.compute import ComputeConfig
-from qsift.config.dataset import DatasetConfig, ReadOptions, Words
+from qsift.config.dataset import DatasetConfig, ReadOptions, Word, Words
+from qsift.config.decision import Decision, DecisionConfig
 from qsift.config.selection import FeatureMapConfig, SelectionConfig
 
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
@@ -29,22 +30,11 @@ class SweepConfig(Section):
     trials: Annotated[int, Field(ge=1)] | None = None
 
 
-class RunConfig(Section):
-    """What ``train`` and ``select`` share."""
+class RegistrySettings(Section):
+    """Where a command's model goes in the registry."""
 
-    dataset: DatasetConfig
-    backend: BackendConfig
-    compute: ComputeConfig
-    tracking: TrackingConfig
-    seed: Seed
-    baselines: bool
     model_name: Name | None = Field(alias="register")  # pydantic models already have a `register`
     alias: Name | None
-    promote: Literal["always", "if_better"]
-    output: Path | None
-    # These change no result, so they stay out of the hash that names a command's ledger of paid jobs.
-    figures: Literal["svg", "pdf"] | None = Field(None, exclude=True)
-    sweep: SweepConfig = Field(SweepConfig(), exclude=True)
 
     @field_validator("model_name")
     @classmethod
@@ -63,9 +53,30 @@ class RunConfig(Section):
         return alias
 
     @model_validator(mode="after")
-    def _registry_settings_agree(self) -> Self:
+    def _alias_has_a_model(self) -> Self:
         if self.alias and not self.model_name:
             raise ValueError("alias: an alias belongs to a registered model; add register=NAME")
+        return self
+
+
+class RunConfig(RegistrySettings):
+    """What ``train`` and ``select`` share."""
+
+    dataset: DatasetConfig
+    backend: BackendConfig
+    compute: ComputeConfig
+    tracking: TrackingConfig
+    seed: Seed
+    baselines: bool
+    decision: Decision = DecisionConfig()
+    promote: Literal["always", "if_better"]
+    output: Path | None
+    # These change no result, so they stay out of the hash that names a command's ledger of paid jobs.
+    figures: Literal["svg", "pdf"] | None = Field(None, exclude=True)
+    sweep: SweepConfig = Field(SweepConfig(), exclude=True)
+
+    @model_validator(mode="after")
+    def _promotion_has_an_alias(self) -> Self:
         if self.promote == "if_better" and not self.alias:
             raise ValueError("promote: if_better needs an alias to move; add alias=champion")
         return self
@@ -93,6 +104,15 @@ class SelectConfig(RunConfig):
 
     circuit: FeatureMapConfig
     selection: SelectionConfig
+    ship: Literal["quantum", "xgboost", "mixed"] = Field("quantum", exclude=True)  # as for `figures`
+
+    @model_validator(mode="after")
+    def _can_ship(self) -> Self:
+        if self.ship != "quantum" and not (
+            self.baselines and self.backend.name == "exact" and self.dataset.kind == "table"
+        ):
+            raise ValueError(f"ship: {self.ship} needs a table, baselines=true and backend=exact; or use ship=quantum")
+        return self
 
     @field_validator("circuit", mode="before")
     @classmethod
@@ -120,6 +140,24 @@ class PredictConfig(Section):
     keep: Words | None
     explain: bool
     seed: Seed
+    decision: Decision = DecisionConfig()
+
+
+class EvaluateConfig(RegistrySettings):
+    """``qsift evaluate``."""
+
+    model: Annotated[Words, Field(min_length=1)]
+    input: Path
+    read: ReadOptions
+    label: Word | None
+    positive: Words
+    negative: Words
+    time_column: Word | None
+    prevalence: Fraction | None
+    decision: DecisionConfig
+    tracking: TrackingConfig
+    output: Path | None
+    seed: Seed
 
 
 CONFIGS: dict[str, type[Section]] = {
@@ -127,4 +165,5 @@ CONFIGS: dict[str, type[Section]] = {
     "select": SelectConfig,
     "prepare": PrepareConfig,
     "predict": PredictConfig,
+    "evaluate": EvaluateConfig,
 }

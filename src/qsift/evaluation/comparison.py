@@ -78,11 +78,8 @@ class Comparison:
             return lines[0] if lines else "Better than chance. No classical method was compared."
         for area, title in AREAS.items():
             name = rivals[area].idxmax()
-            lead, low, high = (rivals.loc[name, f"{area}_lead{end}"] for end in ("", "_low", "_high"))
-            standing = "Ahead of" if low > 0 else "Behind" if high < 0 else "Not told apart from"
-            lines.append(
-                f"{standing} the best classical method in {title}: {name}, {lead:+.3f} ({low:+.3f} to {high:+.3f})."
-            )
+            word, figures = standing(rivals.loc[name], area)
+            lines.append(f"{word} the best classical method in {title}: {name}, {figures}.")
         return "\n".join(lines)
 
     def rival_metrics(self) -> dict[str, float]:
@@ -93,3 +90,10 @@ class Comparison:
         return {
             f"baseline_{key}_{area}": float(self.table.loc[name, area]) for name, key in keys.items() for area in AREAS
         }
+
+
+def standing(rival: pd.Series, area: str) -> tuple[str, str]:
+    """Given another method's row of `Comparison.table`, say how the first stands to it, and by what lead."""
+    lead, low, high = (rival[f"{area}_lead{end}"] for end in ("", "_low", "_high"))
+    word = "Ahead of" if low > 0 else "Behind" if high < 0 else "Not told apart from"
+    return word, f"{lead:+.3f} ({low:+.3f} to {high:+.3f})"

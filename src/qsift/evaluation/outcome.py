@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import pandas as pd
 
 from qsift.curves import Curve
+from qsift.data.split import Split
 from qsift.evaluation.comparison import Comparison
 from qsift.models.model import Model
 
@@ -23,6 +24,8 @@ class Outcome:
     history: pd.Series | None = None
     #: The model's ranking of the test rows, if they hold both classes.
     curve: Curve | None = None
+    #: How the rows were divided, if the job fitted the model.
+    split: Split | None = None
     #: Calls that drop what a repeat would resume from, to be made once the run is fully logged.
     cleanups: list[Callable[[], None]] = field(default_factory=list)
     #: Figures that rank the job in a sweep, and are already logged as part of a history.

@@ -11,13 +11,14 @@ from qsift.config.jobs import RunConfig
 from qsift.data.dataset import Dataset
 from qsift.data.split import TEST, TRAIN, UNUSED, VALIDATION, Split, split_dataset
 from qsift.errors import QsiftError
+from qsift.jobs.source import file_positions
 from qsift.models.model import Model
 from qsift.models.origin import Origin
 
 #: The settings of ``dataset.read`` that decide which rows a file has, and so their positions.
 _LAYOUT = {"sheet", "header", "skip_rows", "skip_bad_lines"}
 #: The settings of ``dataset.split`` that are null unless the user has chosen them.
-_CHOSEN = ("seed", "time_column", "group_column", "train_rows")
+_CHOSEN = ("seed", "time_column", "group_column", "train_rows", "validation_from", "test_from")
 
 
 def inherited_split(config: DatasetConfig, source_hash: str, earlier: Mapping[str, Model | None]) -> dict[str, Any]:
@@ -42,9 +43,9 @@ def split_rows(
     seed = config.dataset.split.seed
     if seed is None:
         seed = next((origin.split_seed for origin in origins.values()), config.seed)
-    positions = np.arange(len(dataset.features)) if dataset.source_rows is None else dataset.source_rows
+    positions = file_positions(dataset)
     same = _of_the_same_rows(config.dataset, dataset.source_hash, earlier or {})
-    inherited = [_parts_at(origin, positions) for origin in same.values()]
+    inherited = [parts_at(origin, positions) for origin in same.values()]
     if any((parts != inherited[0]).any() for parts in inherited):
         raise QsiftError(
             f"{' and '.join(same)}: those models come from different splits of this data, so each has seen the "
@@ -89,6 +90,6 @@ def _of_the_same_rows(
     return same
 
 
-def _parts_at(origin: Origin, positions: np.ndarray) -> np.ndarray:
+def parts_at(origin: Origin, positions: np.ndarray) -> np.ndarray:
     """Return the part that each of these rows of the file was in. Rows beyond the last that was used were unused."""
     return np.append(origin.parts, UNUSED)[np.minimum(positions, len(origin.parts))]

@@ -1,6 +1,8 @@
 """A trained model: raw input in, scores and decisions out."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,39 +12,64 @@ from numpy.typing import NDArray
 from qsift.circuits.forms import Circuits
 from qsift.data.tables.encode import TableEncoder
 from qsift.data.tables.problems import Problems, first_problem, refuse_if_many
+from qsift.data.tables.schema import TypedRows
 from qsift.errors import QsiftError
+from qsift.models.fingerprints import Fingerprints
+from qsift.models.operating import OperatingPoints
 from qsift.models.origin import Origin
 from qsift.models.parts import Encoder, GivesReasons, Scorer
+from qsift.models.probability import Calibration
+from qsift.models.reasons import contributions_against, drivers
+from qsift.models.reference import Reference
+from qsift.models.target import Target
 
 
 @dataclass(frozen=True)
 class Model:
-    """The fitted preprocessing, the circuit that scores its output, and the decision threshold."""
+    """The fitted preprocessing, the circuit that scores its output, and the decision threshold.
+
+    The parts after ``origin`` serve its later life. Format 1 has none of them, and only classifiers are calibrated.
+    """
 
     encoder: Encoder
     scorer: Scorer
     threshold: float
     origin: Origin | None = None
+    target: Target = field(default_factory=Target)
+    calibration: Calibration | None = None
+    operating_points: OperatingPoints | None = None
+    reference: Reference | None = None
+    fingerprints: Fingerprints | None = None
 
     @property
     def columns(self) -> tuple[str, ...]:
         """The input columns that the model needs; none for images."""
         return tuple(self.encoder.names) if isinstance(self.encoder, TableEncoder) else ()
 
-    def predict(self, rows: Any) -> pd.DataFrame:
+    def predict(self, rows: Any, explain: bool = False) -> pd.DataFrame:
         """Return ``score`` (higher is more anomalous), ``is_anomaly`` and ``problem`` for a DataFrame or for images.
 
+        A classifier adds ``probability``, and ``explain`` adds ``driver``, ``driver_2`` and ``driver_3``.
         An unusable row has no score, is flagged, and has the reason in ``problem``. If many rows are unusable, or
         the only one is, this raises ``QsiftError``.
         """
         encoded, problems = self._encode_most(rows)
-        return with_problems(self.decide(self.scorer.scores(encoded), getattr(rows, "index", None)), problems)
+        result = self.decide(self.scorer.scores(encoded), getattr(rows, "index", None))
+        return with_problems(self.with_drivers(result, encoded) if explain else result, problems)
 
-    def encode(self, rows: Any) -> tuple[NDArray[np.float64], Problems]:
-        """Return the scorer's input, and the rows of it that are mere placeholders for unusable ones."""
-        if isinstance(self.encoder, TableEncoder):
-            return self.encoder.encode(rows)
-        return self.encoder.transform(rows), {}
+    def encode(
+        self, rows: Any, watch: Callable[[TypedRows], None] | None = None
+    ) -> tuple[NDArray[np.float64], Problems]:
+        """Return the scorer's input, and the rows of it that are mere placeholders for unusable ones.
+
+        ``watch`` is shown a table's values before they are encoded.
+        """
+        if not isinstance(self.encoder, TableEncoder):
+            return self.encoder.transform(rows), {}
+        typed = self.encoder.read(rows)
+        if watch:
+            watch(typed)
+        return self.encoder.encode_typed(typed), typed.problems
 
     def _encode_most(self, rows: Any) -> tuple[NDArray[np.float64], Problems]:
         encoded, problems = self.encode(rows)
@@ -52,26 +79,50 @@ class Model:
 
     def decide(self, scores: NDArray[np.float64], index: Any = None) -> pd.DataFrame:
         """Apply the threshold. Only a score known to be at or below it counts as normal."""
-        index = index if isinstance(index, pd.Index) else None
-        return pd.DataFrame({"score": scores, "is_anomaly": ~(scores <= self.threshold)}, index=index, copy=False)
+        columns = {"score": scores, "is_anomaly": ~(scores <= self.threshold)}
+        if self.calibration:
+            columns["probability"] = self.calibration.probabilities(scores)
+        return pd.DataFrame(columns, index=index if isinstance(index, pd.Index) else None, copy=False)
 
     def explain(self, rows: pd.DataFrame) -> pd.DataFrame:
-        """Return each column's share of each row's score, and NaN for an unusable row."""
-        reasons = self.reasons()
-        encoded, problems = self._encode_most(rows)
-        shares = pd.DataFrame(reasons.contributions(encoded), columns=list(self.columns), index=rows.index)
-        shares.iloc[list(problems)] = np.nan
-        return shares
+        """Return what each column adds to each row's score, and NaN for an unusable row.
 
-    def reasons(self) -> GivesReasons:
-        """Return the scorer if it can explain its scores by columns, and raise otherwise."""
-        if not (isinstance(self.scorer, GivesReasons) and self.columns):
-            raise QsiftError("explain: only an autoencoder trained on a table can say which columns drive a score")
-        return self.scorer
+        For an autoencoder that is the column's share of the score. For a classifier it is how far the column raises
+        the score above a typical row's, and may be negative.
+        """
+        contributions = self.reasons()
+        encoded, problems = self._encode_most(rows)
+        table = pd.DataFrame(contributions(encoded), columns=list(self.columns), index=rows.index)
+        table.iloc[list(problems)] = np.nan
+        return table
+
+    def with_drivers(self, result: pd.DataFrame, encoded: NDArray[np.float64]) -> pd.DataFrame:
+        """Add the three columns that raise each row's score most."""
+        named = drivers(self.reasons()(encoded), self.columns)
+        return result.assign(**{place: names.set_axis(result.index) for place, names in named.items()})
+
+    def reasons(self) -> Callable[[np.ndarray], np.ndarray]:
+        """Return the function from encoded rows to each column's contribution, or raise if the model has none."""
+        if not isinstance(self.encoder, TableEncoder):
+            raise QsiftError("explain: only a model of a table can say which columns drive a score. Leave it out.")
+        if isinstance(self.scorer, GivesReasons):
+            return self.scorer.contributions
+        if self.reference is None:
+            raise QsiftError(
+                "explain: this classifier is from an earlier release, and holds no typical row to compare with. "
+                "Repeat its run with --config."
+            )
+        return partial(contributions_against, self.reference.typical, self.scorer.scores, self.encoder.sources)
 
     def circuits(self) -> Circuits:
         """Return the trained autoencoder with its angles, or the classifier's feature map."""
         return self.scorer.circuits()
+
+
+def _blanked(column: pd.Series, rows: np.ndarray) -> pd.Series:
+    if column.dtype != object:
+        return column.mask(rows)
+    return pd.Series(np.where(rows, None, column), column.index, dtype=object)
 
 
 def with_problems(result: pd.DataFrame, problems: Problems) -> pd.DataFrame:
@@ -81,6 +132,6 @@ def with_problems(result: pd.DataFrame, problems: Problems) -> pd.DataFrame:
         reasons[list(problems)] = [problem.describe() for problem in problems.values()]
         unusable = pd.notna(reasons)
         for name, column in result.items():
-            result[name] = column | unusable if column.dtype == bool else column.mask(unusable)
+            result[name] = column | unusable if column.dtype == bool else _blanked(column, unusable)
     result["problem"] = pd.Series(reasons, result.index, dtype=object, copy=False)
     return result

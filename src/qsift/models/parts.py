@@ -10,6 +10,7 @@ from qsift.data.images.encode import ImageEncoder
 from qsift.data.images.pixels import PixelEncoder
 from qsift.data.tables.encode import TableEncoder
 from qsift.kernels.scorer import KernelScorer
+from qsift.models.trees import MixedScorer, TreeScorer
 
 if TYPE_CHECKING:
     from qsift.circuits.programs import DeviceProgram
@@ -48,4 +49,9 @@ Encoder = TableEncoder | ImageEncoder | PixelEncoder
 
 #: Each kind under the name that ``model.json`` stores, which never changes.
 ENCODERS: dict[str, type[Encoder]] = {"table": TableEncoder, "images": ImageEncoder, "pixels": PixelEncoder}
-SCORERS: dict[str, type[Scorer]] = {"autoencoder": AutoencoderScorer, "kernel": KernelScorer}
+SCORERS: dict[str, type[Scorer]] = {
+    "autoencoder": AutoencoderScorer,
+    "kernel": KernelScorer,
+    "trees": TreeScorer,
+    "mixed": MixedScorer,
+}

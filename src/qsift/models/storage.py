@@ -1,7 +1,9 @@
 """The stored form of a model: ``model.json`` and the arrays it names, in ``arrays.npz``."""
 
 import json
+import shutil
 import zipfile
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -9,18 +11,30 @@ import numpy as np
 
 from qsift import __version__
 from qsift.errors import QsiftError
+from qsift.models.fingerprints import Fingerprints
 from qsift.models.model import Model
+from qsift.models.operating import OperatingPoints
 from qsift.models.origin import Origin
 from qsift.models.parts import ENCODERS, SCORERS
+from qsift.models.probability import Calibration
+from qsift.models.reference import Reference
+from qsift.models.target import Target
 
 FORMAT_VERSION = 2
 #: The folder, inside a job's output folder, that holds its trained model.
 MODEL_FOLDER = "model"
 DESCRIPTION, ARRAYS = "model.json", "arrays.npz"
+#: The parts that a model may lack, by their name in `Model` and in the file.
+_OPTIONAL: dict[str, Any] = {
+    "origin": Origin,
+    "operating_points": OperatingPoints,
+    "reference": Reference,
+    "fingerprints": Fingerprints,
+}
 
 
 def write_model(model: Model, folder: Path) -> None:
-    """Write ``model`` into a new folder."""
+    """Write ``model`` into a folder. A model that is there already stays until the new one is whole."""
     arrays: dict[str, Any] = {}
 
     def set_aside(value: np.ndarray | np.generic) -> Any:
@@ -34,14 +48,20 @@ def write_model(model: Model, folder: Path) -> None:
         "format_version": FORMAT_VERSION,
         "written_by": f"qsift {__version__}",
         "threshold": model.threshold,
-        "origin": model.origin and model.origin.to_state(),
+        "target": asdict(model.target),
+        "calibration": model.calibration and asdict(model.calibration),
+        **{name: part.to_state() for name in _OPTIONAL if (part := getattr(model, name))},
         "encoder": {"kind": kinds[type(model.encoder)], "state": model.encoder.to_state()},
         "scorer": {"kind": kinds[type(model.scorer)], "state": model.scorer.to_state()},
     }
     text = json.dumps(description, default=set_aside, allow_nan=False)
-    folder.mkdir(parents=True)
-    np.savez(folder / ARRAYS, allow_pickle=False, **arrays)
-    (folder / DESCRIPTION).write_text(text, encoding="utf-8")
+    draft = folder.with_name(f".{folder.name}.new")
+    draft.mkdir(parents=True, exist_ok=True)
+    np.savez(draft / ARRAYS, allow_pickle=False, **arrays)
+    (draft / DESCRIPTION).write_text(text, encoding="utf-8")
+    if (folder / DESCRIPTION).exists():
+        shutil.rmtree(folder)
+    draft.rename(folder)
 
 
 def read_model(folder: Path) -> Model:
@@ -60,9 +80,10 @@ def read_model(folder: Path) -> Model:
             )
         encoder = ENCODERS[stored["encoder"]["kind"]].from_state(stored["encoder"]["state"])
         scorer = SCORERS[stored["scorer"]["kind"]].from_state(stored["scorer"]["state"])
-        return Model(
-            encoder, scorer, float(stored["threshold"]), stored["origin"] and Origin.from_state(stored["origin"])
-        )
+        parts = {name: kind.from_state(stored[name]) for name, kind in _OPTIONAL.items() if stored.get(name)}
+        if stored.get("calibration"):
+            parts["calibration"] = Calibration(**stored["calibration"])
+        return Model(encoder, scorer, float(stored["threshold"]), target=Target(**stored.get("target", {})), **parts)
     except QsiftError:
         raise
     except (OSError, EOFError, ValueError, KeyError, TypeError, zipfile.BadZipFile) as error:

@@ -10,19 +10,20 @@ import numpy as np
 import pandas as pd
 from mlflow.entities import LoggedModelOutput
 from mlflow.models import ModelSignature
-from mlflow.types.schema import AnyType, ColSpec, Schema, TensorSpec
+from mlflow.types.schema import AnyType, ColSpec, ParamSchema, ParamSpec, Schema, TensorSpec
 
 import qsift
 from qsift.data.tables.columns import spoilt_as_numbers
 from qsift.models.model import Model
+from qsift.models.reasons import DRIVERS
 from qsift.tracking.runs import Run
 
 _SCORING_PACKAGES = ("autoencoder", "circuits", "data", "kernels", "models")
 _REQUIREMENTS = ("mlflow", "numpy", "pandas", "pyarrow")
 
 
-def log_model(run: Run, model: Model, stored: Path, features: pd.DataFrame) -> str:
-    """Log the model that is written in ``stored``, trained on ``features``, and return its id."""
+def log_model(run: Run, model: Model, stored: Path, inputs: Schema) -> str:
+    """Log the model that is written in ``stored``, and return its id."""
     params = run.client.get_run(run.id).data.params
     logged = run.client.create_logged_model(run.experiment_id, "model", source_run_id=run.id, params=params)
     with tempfile.TemporaryDirectory() as scratch:
@@ -32,7 +33,7 @@ def log_model(run: Run, model: Model, stored: Path, features: pd.DataFrame) -> s
             str(packaged),
             python_model=str(Path(__file__).with_name("pyfunc.py")),
             artifacts={"model": str(stored), "source": str(source)},
-            signature=_signature(model, features),
+            signature=_signature(model, inputs),
             input_example=model.encoder.example(),
             pip_requirements=[f"{name}=={version(name)}" for name in _REQUIREMENTS],
             mlflow_model=mlflow.models.Model(
@@ -58,15 +59,26 @@ def _zip_source(target: Path) -> None:
             archive.write(path, path.relative_to(package.parent))
 
 
-def _signature(model: Model, features: pd.DataFrame) -> ModelSignature:
+def _signature(model: Model, inputs: Schema) -> ModelSignature:
+    outputs = [ColSpec("double", "score"), ColSpec("boolean", "is_anomaly")]
+    if model.calibration:
+        outputs.append(ColSpec("double", "probability"))
+    outputs += [ColSpec("string", name, required=False) for name in (*(DRIVERS if model.columns else ()), "problem")]
+    return ModelSignature(inputs, Schema(list(outputs)), ParamSchema([ParamSpec("explain", "boolean", False)]))
+
+
+def input_types(model: Model, features: pd.DataFrame) -> Schema:
     """Describe the input loosely enough that MLflow neither refuses nor rounds what the model can read."""
-    inputs: list[ColSpec | TensorSpec]
-    if model.columns:
-        inputs = [ColSpec(_input_type(features[name]), name) for name in model.columns]
-    else:
-        inputs = [TensorSpec(np.dtype(object), (-1,))]  # images of any type and size
-    outputs = [ColSpec("double", "score"), ColSpec("boolean", "is_anomaly"), ColSpec("string", "problem", False)]
-    return ModelSignature(Schema(inputs), Schema(list(outputs)))
+    if not model.columns:
+        return Schema([TensorSpec(np.dtype(object), (-1,))])  # images of any type and size
+    return Schema([ColSpec(_input_type(features[name]), name) for name in model.columns])
+
+
+def stored_input_types(model: Model, uri: str) -> Schema:
+    """Return the input types that the model at ``uri`` was logged with. A bare folder has none, so any will do."""
+    if Path(uri).is_dir() and not (Path(uri) / "MLmodel").exists():
+        return input_types(model, pd.DataFrame(columns=list(model.columns)))
+    return mlflow.models.get_model_info(uri).signature.inputs
 
 
 def _input_type(column: pd.Series) -> str | AnyType:

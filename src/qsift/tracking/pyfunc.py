@@ -12,7 +12,10 @@ from pandas import DataFrame
 
 
 class QsiftModel(PythonModel):
-    """Returns the columns ``score`` (higher is more anomalous), ``is_anomaly`` and ``problem``."""
+    """Returns the columns ``score`` (higher is more anomalous), ``is_anomaly`` and ``problem``.
+
+    A classifier adds ``probability``. The parameter ``explain`` adds ``driver``, ``driver_2`` and ``driver_3``.
+    """
 
     def load_context(self, context: PythonModelContext) -> None:
         # An installed qsift reads every older format. The bundled source must never shadow it.
@@ -26,11 +29,13 @@ class QsiftModel(PythonModel):
     def predict(self, context: PythonModelContext, model_input: DataFrame, params: Any = None) -> DataFrame:
         """Score a table, or an array of images: MLflow does not enforce this type hint."""
         try:
-            result = self.model.predict(model_input)
+            result = self.model.predict(model_input, explain=bool(params and params.get("explain")))
         except ValueError as error:  # a model server passes on the message of this error type alone
             raise MlflowException.invalid_parameter_value(str(error)) from error
         # A server writes NaN as it is, which is no JSON. The nullable type's gaps become null.
-        return result.astype({"score": "Float64"}) if result["score"].hasnans else result
+        if result["score"].hasnans:
+            return result.astype(dict.fromkeys(result.select_dtypes(float), "Float64"))
+        return result
 
 
 set_model(QsiftModel())

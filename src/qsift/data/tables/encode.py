@@ -15,7 +15,7 @@ from qsift.data.tables.dates import as_days
 from qsift.data.tables.inference import typed_frame
 from qsift.data.tables.numbers import Numbers, are_codes, code_digests
 from qsift.data.tables.problems import Problems, first_problem
-from qsift.data.tables.schema import Schema
+from qsift.data.tables.schema import Schema, TypedRows
 from qsift.errors import QsiftError
 
 Treatment = Numbers | Categories | Calendar
@@ -24,9 +24,13 @@ Treatment = Numbers | Categories | Calendar
 class TableEncoder:
     """Fitted preprocessing of a table; see ``fit_encoder``. It stores no row and no user's text but names."""
 
-    def __init__(self, schema: Schema, fitted: Iterable[Treatment]) -> None:
+    def __init__(
+        self, schema: Schema, fitted: Iterable[Treatment], again: Iterable[tuple[int, Treatment]] = ()
+    ) -> None:
         self.schema = schema
         self._fitted = tuple(fitted)
+        #: Columns, by position, that are encoded a second time and appended, for the second part of a mixed model.
+        self._again = tuple(again)
         self.names: tuple[str, ...] = schema.names
         self.kinds: tuple[Kind, ...] = schema.kinds
         #: The columns in which a missing value is imputed rather than refused.
@@ -35,16 +39,36 @@ class TableEncoder:
             i: set(each.digests.tolist()) for i, each in enumerate(self._fitted) if isinstance(each, Categories)
         }
 
+    @property
+    def sources(self) -> np.ndarray:
+        """The position of the input column that each column of the matrix comes from."""
+        return np.array([*range(len(self.names)), *(place for place, _ in self._again)])
+
+    def categories_of(self, place: int) -> np.ndarray | None:
+        """Return the sorted digests of a column's stored categories; None if it is not one of categories."""
+        fitted = self._fitted[place]
+        return fitted.digests if isinstance(fitted, Categories) else None
+
+    def read(self, rows: pd.DataFrame | np.ndarray) -> TypedRows:
+        """Return the rows' values. Whole numbers that are codes are among the categories too."""
+        typed = self.schema.apply(rows, self._known)
+        typed.categories.update({i: code_digests(typed.numbers[:, i]) for i in self._known.keys() - typed.categories})
+        return typed
+
+    def encode_typed(self, typed: TypedRows) -> np.ndarray:
+        """Return the matrix, for which ``typed.numbers`` is overwritten."""
+        matrix = typed.numbers
+        appended = [_encoded(fitted, typed, place) for place, fitted in self._again]
+        finite = np.isfinite(matrix).all(axis=0).tolist()
+        for place, fitted in enumerate(self._fitted):
+            if not (isinstance(fitted, Numbers) and finite[place]):
+                matrix[:, place] = _encoded(fitted, typed, place)
+        return np.column_stack([matrix, *appended]) if appended else matrix
+
     def encode(self, rows: pd.DataFrame | np.ndarray) -> tuple[np.ndarray, Problems]:
         """Return the matrix and the unusable rows, whose faulty cells are filled in so that all of it is finite."""
-        matrix, categories, problems = self.schema.apply(rows, self._known)
-        finite = np.isfinite(matrix).all(axis=0).tolist()
-        for i, fitted in enumerate(self._fitted):
-            if isinstance(fitted, Categories):
-                matrix[:, i] = fitted.encode(categories[i] if i in categories else code_digests(matrix[:, i]))
-            elif isinstance(fitted, Calendar) or not finite[i]:
-                matrix[:, i] = fitted.encode(matrix[:, i])
-        return matrix, problems
+        typed = self.read(rows)
+        return self.encode_typed(typed), typed.problems
 
     def transform(self, rows: pd.DataFrame | np.ndarray) -> np.ndarray:
         """Encode raw or typed columns, found by name, and refuse the first unusable row."""
@@ -61,7 +85,13 @@ class TableEncoder:
 
     def with_schema(self, schema: Schema) -> "TableEncoder":
         """Return the encoder that reads text as ``schema`` says. Which columns may have gaps stays as fitted."""
-        return TableEncoder(schema.select(self.names).allowing_gaps(self.may_be_missing), self._fitted)
+        return TableEncoder(schema.select(self.names).allowing_gaps(self.may_be_missing), self._fitted, self._again)
+
+    def followed_by(self, other: "TableEncoder") -> "TableEncoder":
+        """Return the encoder whose matrix is this one's and then that of ``other``, which reads some of its columns."""
+        return TableEncoder(
+            self.schema, self._fitted, zip(map(self.names.index, other.names), other._fitted, strict=True)
+        )
 
     def example(self) -> pd.DataFrame:
         """Return one made-up row of the right types."""
@@ -72,7 +102,8 @@ class TableEncoder:
         return pd.DataFrame([row])
 
     def to_state(self) -> dict[str, Any]:
-        return {"schema": self.schema.to_state(), "columns": [asdict(fitted) for fitted in self._fitted]}
+        state = {"schema": self.schema.to_state(), "columns": [asdict(fitted) for fitted in self._fitted]}
+        return state | {"again": [(place, asdict(fitted)) for place, fitted in self._again]}
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> "TableEncoder":
@@ -80,7 +111,16 @@ class TableEncoder:
             schema = Schema.from_state(state["schema"])
         else:
             schema = Schema.from_format_1(state["columns"], state["conventions"])
-        return cls(schema, map(_treatment, state["columns"]))
+        again = [(place, _treatment(stored)) for place, stored in state.get("again", ())]
+        return cls(schema, map(_treatment, state["columns"]), again)
+
+
+def _encoded(fitted: Treatment, typed: TypedRows, place: int) -> np.ndarray:
+    if not isinstance(fitted, Categories):
+        return fitted.encode(typed.numbers[:, place])
+    return fitted.encode(
+        typed.categories[place] if place in typed.categories else code_digests(typed.numbers[:, place])
+    )
 
 
 def _treatment(state: dict[str, Any]) -> Treatment:

@@ -17,9 +17,9 @@ folds: auto
 train_rows: 1000  # rows that each candidate is fitted on; the rarer class gets up to half
 validation_rows: 60000  # the most rows that a candidate is scored on in one fold
 refit_rows: 8000  # rows that the winner is refitted on
-# Which rows of the common class are fitted on. hard: those most like the rare class, and random ones.
-# random: random ones. balanced: as many random ones as the rare class has.
-undersampling: hard
+# Which rows of the common class are fitted on. soft: any, but more often those like the rare class. hard: those most
+# like it, and random ones. random: random ones. balanced: as many random ones as the rare class has.
+undersampling: soft
 loss: auto  # hinge (the published SVM), least_squares or logistic; auto ranks by least squares and ships a logistic winner
 class_weight: auto  # balanced, a factor on the positive class, or null; auto is balanced for hinge and null otherwise
 weight_column: null  # a feature whose value is each row's weight in the fits

@@ -140,7 +140,7 @@ def problem_of(select, *data, **arguments):
 
 
 @settings(max_examples=8)
-@given(st.integers(0, 99), st.sampled_from(["hard", "random", "balanced"]))
+@given(st.integers(0, 99), st.sampled_from(["soft", "hard", "random", "balanced"]))
 def test_validation_rows_change_nothing_that_is_fitted(select, seed, undersampling):
     rng = np.random.default_rng(seed)
 
@@ -187,7 +187,7 @@ def test_undersampling_keeps_the_rare_class_and_its_lookalikes():
     assert set(range(50, 60)) <= set(kept["hard"]) and not set(range(50, 60)) <= set(kept["random"])
 
 
-@pytest.mark.parametrize("method", ["hard", "random"])
+@pytest.mark.parametrize("method", ["soft", "random"])
 def test_weighted_rows_stand_for_all_rows(method):
     rng = np.random.default_rng(0)
     X, labels = rng.normal(size=(20_000, 2)), np.arange(20_000) < 100
@@ -196,7 +196,7 @@ def test_weighted_rows_stand_for_all_rows(method):
     assert len(kept) <= 2001 and (weights[labels[kept]] == 1).all() and labels[kept].sum() == 100
     assert weights.sum() == pytest.approx(20_000, rel=0.05)
     assert np.average(X[kept], axis=0, weights=weights) == pytest.approx(X.mean(axis=0), abs=0.12)
-    assert (set(np.flatnonzero(X[:, 0] > 2.5)) <= set(kept)) == (method == "hard")
+    assert (set(np.flatnonzero(X[:, 0] > 2.5)) <= set(kept)) == (method == "soft")
 
 
 def test_random_labels_score_at_chance_on_unseen_rows(select):

@@ -34,7 +34,7 @@ RULES = MAP_RULES | {
     "significance": number().or_else(None),
     "resamples": whole(0),
     **dict.fromkeys(["kpi", "scoring"], one_of(KPIS)),
-    "undersampling": one_of(["hard", "random", "balanced"]),
+    "undersampling": one_of(["soft", "hard", "random", "balanced"]),
     "max_features": whole(1, MAX_QUBITS).or_else(None),
     "start_size": whole(1, MAX_QUBITS),
     "beam_width": whole(1),

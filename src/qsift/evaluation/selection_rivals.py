@@ -41,7 +41,7 @@ class Task:
 
     def sample(self, limit: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Return rows, labels and weights that stand for all the training rows."""
-        rows, stands_for = draw_weighted(self.train, self.labels, limit, "hard", np.random.default_rng(self.seed))
+        rows, stands_for = draw_weighted(self.train, self.labels, limit, "soft", np.random.default_rng(self.seed))
         return self.train[rows], self.labels[rows], self.weights[rows] * stands_for
 
 

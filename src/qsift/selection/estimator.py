@@ -58,7 +58,7 @@ class QuantumFeatureSelector(SelectorMixin, BaseEstimator):
         class_weight: dict[Any, float] | float | str | None = "auto",
         train_rows: int = 1000,
         refit_rows: int = 8000,
-        undersampling: str = "hard",
+        undersampling: str = "soft",
         validation_rows: int = 60_000,
         validation_size: float = 0.25,
         folds: int | str = "auto",

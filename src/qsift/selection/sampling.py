@@ -18,7 +18,7 @@ from qsift.streams import Stream
 _POOL_CELLS = 10_000_000
 #: Hard rows make up at most this share of the sample of the common class, and this share of the class.
 _HARD_OF_SAMPLE, _HARD_OF_CLASS = 0.1, 0.02
-#: Hard rows are sought where the common class is this many times the rare one, by a model of this many rows.
+#: Rows like the rare class are sought where the common class is this many times the rare one, by a model of this many rows.
 _IMBALANCE, _GUIDE_ROWS = 5, 4000
 #: The guide is linear and has thousands of rows, so it needs only a light penalty.
 _GUIDE_C = 10.0
@@ -56,38 +56,55 @@ def undersample_hard(X: np.ndarray, labels: np.ndarray, limit: int, rng: np.rand
     return np.sort(np.concatenate([kept[rare[kept]], hardest, others]))
 
 
+def undersample_soft(
+    X: np.ndarray, labels: np.ndarray, limit: int, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """Like `undersample`, but favour the rows of the common class that look like the rare one.
+
+    Half of them are drawn at random, and half in proportion to a logistic regression's probability of the rare class.
+    Returns the positions, and the chance that each had of being drawn.
+    """
+    kept = undersample(labels, limit, rng)
+    rare, chances = labels == (labels.mean() <= 0.5), _chances(labels, kept)
+    if (chances[~rare] < 1).any():
+        shown = undersample(labels, _GUIDE_ROWS, rng)
+        scaling = Scaling.fit(X[shown], labels[shown], "adaptive")
+        guide = fit_logistic(scaling.unit(X[shown]).T, _GUIDE_C, rare[shown], np.ones(len(shown)), ROUGH)
+        likeness = expit(_linear_scores(X, scaling, guide.slopes)[~rare] + guide.intercept)
+        chances[~rare] = np.minimum(1, chances[~rare] * (1 + likeness / likeness.mean()) / 2)
+        # Systematic sampling: in a random order, a row is drawn where the running sum passes a whole number.
+        order = rng.permutation(np.flatnonzero(~rare))
+        passed = np.diff(np.floor(chances[order].cumsum() + 1 - rng.random()), prepend=0) > 0
+        kept = np.sort(np.concatenate([kept[rare[kept]], order[passed]]))
+    return kept, chances[kept]
+
+
 def draw(X: np.ndarray, labels: np.ndarray, limit: int, method: str, rng: np.random.Generator) -> np.ndarray:
     """Return the positions of the rows to fit on, by a method of ``selection.undersampling``."""
     if method == "hard":
         return undersample_hard(X, labels, limit, rng)
+    if method == "soft" and min(labels.mean(), 1 - labels.mean()) <= 1 / (1 + _IMBALANCE):
+        return undersample_soft(X, labels, limit, rng)[0]
     return undersample(labels, limit, rng, balanced=method == "balanced")
 
 
 def draw_weighted(
     X: np.ndarray, labels: np.ndarray, limit: int, method: str, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Like `draw`, with the number of rows that each one stands for. Balanced rows stand for themselves.
+    """Like `draw`, with the number of rows that each one stands for: a fit then aims at the model of all the rows.
 
-    Here ``hard`` draws half of the common class's rows at random, and half in proportion to how like the rare class a
-    logistic regression finds them. With the weights, a fit aims at the very model that all rows would give.
+    Balanced rows stand for themselves. Hard rows are not drawn by chance, so soft ones take their place.
     """
-    kept = undersample(labels, limit, rng, balanced=method == "balanced")
-    if len(kept) == len(labels) or method == "balanced":
-        return kept, np.ones(len(kept))
-    rare = labels == (labels.mean() <= 0.5)
-    common, count = np.flatnonzero(~rare), (~rare[kept]).sum()
-    chances = np.where(rare, rare[kept].sum() / rare.sum(), count / len(common))
-    if method == "hard" and count < len(common):
-        shown = undersample(labels, _GUIDE_ROWS, rng)
-        scaling = Scaling.fit(X[shown], labels[shown], "adaptive")
-        guide = fit_logistic(scaling.unit(X[shown]).T, _GUIDE_C, rare[shown], np.ones(len(shown)), ROUGH)
-        likeness = expit(_linear_scores(X, scaling, guide.slopes)[common] + guide.intercept)
-        chances[common] = np.minimum(1, chances[common] * (1 + likeness / likeness.mean()) / 2)
-        # Systematic sampling: in a random order, a row is drawn where the running sum passes a whole number.
-        order = rng.permutation(common)
-        passed = np.diff(np.floor(chances[order].cumsum() + rng.random()), prepend=0) > 0
-        kept = np.sort(np.concatenate([kept[rare[kept]], order[passed]]))
-    return kept, 1 / chances[kept]
+    if method in ("soft", "hard"):
+        kept, chances = undersample_soft(X, labels, limit, rng)
+        return kept, 1 / chances
+    kept = draw(X, labels, limit, method, rng)
+    return kept, np.ones(len(kept)) if method == "balanced" else 1 / _chances(labels, kept)[kept]
+
+
+def _chances(labels: np.ndarray, kept: np.ndarray) -> np.ndarray:
+    """Return, for each row, the share of its class that was kept."""
+    return np.where(labels, labels[kept].sum() / labels.sum(), (~labels[kept]).sum() / (~labels).sum())
 
 
 def _linear_scores(X: np.ndarray, scaling: Scaling, slopes: np.ndarray) -> np.ndarray:

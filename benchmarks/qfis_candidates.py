@@ -13,6 +13,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +22,7 @@ from sklearn.svm import SVC
 from threadpoolctl import threadpool_limits
 
 from qsift import read_table
-from qsift.kernels.maps.feature_maps import build_map
+from qsift.kernels.maps.build import build_map
 from qsift.kernels.scaling import Scaling
 from qsift.selection.candidates import Space
 from qsift.selection.evaluators import CompiledEvaluator
@@ -108,10 +109,13 @@ def main() -> None:
         times = f"{1e3 * seconds:,.1f} | {1e3 * total / len(sets):.2f} | {seconds * len(sets) / total:,.1f}x"
         print(f"| {sets.shape[1]} | {peer} | {times} | {np.median(np.abs(ours[:, 0] - kpis)):.0e} |", flush=True)
 
+    least_squares = []
     for size in range(3, 8):
         sets = space.sample(size, 60 if size == 3 else 12, rng)
         seconds, kpis = best_of(2, numpy_baseline, problem, sets)
         report("NumPy + SVC", seconds / len(sets), kpis[:, 0], sets)
+        squares = best_of(5, CompiledEvaluator(replace(problem, loss="least_squares")), sets)[0] / len(sets)
+        least_squares.append(f"{1e3 * squares:.2f} ms for {size} features")
     peers = [("Qiskit ML", sys.executable, "qiskit")] if options.qiskit else []
     if options.peer_python:
         peers += [(f"sQUlearn ({name})", options.peer_python, name) for name in ("pennylane", "qulacs")]
@@ -121,7 +125,8 @@ def main() -> None:
 
     batches = list(enumerate(np.array_split(space.sample(3, 4000, rng), 30)))
     one, two = (best_of(3, lambda n: list(ThreadExecutor(n).map(evaluator, batches)), n)[0] for n in (1, 2))
-    print(f"\nTwo cores against one: {one / two:.2f}x")
+    print(f"\nA least-squares candidate takes {', '.join(least_squares)}.")
+    print(f"Two cores against one: {one / two:.2f}x")
 
 
 if __name__ == "__main__":

@@ -35,14 +35,19 @@ def main() -> None:
         y = np.random.default_rng([seed, 1]).permutation(labels) if options.random_labels else labels
         shares = SplitConfig(method="stratified", validation=0.2, test=0.2, seed=None)
         split = split_dataset(Dataset(X, y), shares, seed)
-        train, validation = ((X.iloc[rows], y[rows]) for rows in (split.train, split.validation))
+        rows = {
+            "X": X.iloc[split.train],
+            "y": y[split.train],
+            "X_val": X.iloc[split.validation],
+            "y_val": y[split.validation],
+        }
         test, truth = X.iloc[split.test], y[split.test]
         started = time.perf_counter()
-        selector = QuantumFeatureSelector(random_state=seed).fit(*train, X_val=validation[0], y_val=validation[1])
+        selector = QuantumFeatureSelector(random_state=seed).fit(**rows)
         print(f"seed {seed}: {time.perf_counter() - started:.1f} s,", *selector.get_feature_names_out(), flush=True)
         methods = {"QFIS quantum SVM": selector.score_rows(test)}
         if options.baselines:
-            others = baseline_scores(selector, *train, *validation, test, prevalence=None, seed=seed)
+            others = baseline_scores(selector, rows, test, seed)
             methods |= {name: baseline.scores for name, baseline in others.items()}
         for name, scores in methods.items():
             results.append((name, average_precision_score(truth, scores), roc_auc_score(truth, scores)))

@@ -19,20 +19,22 @@ from typing import Any
 import numpy as np
 
 from qsift import QuantumFeatureSelector, read_table
+from qsift.config.selection import KPIS
 from qsift.selection.evaluators import EvaluatorFactory
-from qsift.selection.kpis import KPIS
 
 
 def peak() -> str:
     unit = 1 if sys.platform == "darwin" else 1024
-    traced = f", {tracemalloc.get_traced_memory()[1] / 1e6:,.0f} MB of it the fit's" * tracemalloc.is_tracing()
+    traced = f", {tracemalloc.get_traced_memory()[1] / 1e6:,.0f} MB of it the fit's" if tracemalloc.is_tracing() else ""
     return f"{resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e6:,.0f} MB{traced}"
 
 
 def search(title: str, X: Any, y: Any, train: int, write: bool = False, **arguments: Any) -> None:
     events: list[Any] = []
     with tempfile.TemporaryDirectory() as folder:
-        selector = QuantumFeatureSelector(max_features=3, folds=1, journal=folder, random_state=0, **arguments)
+        selector = QuantumFeatureSelector(
+            max_features=3, folds=1, shortlist=None, resamples=0, journal=folder, random_state=0, **arguments
+        )
         started = time.perf_counter()
         selector.fit(
             X[:train], y[:train], X_val=X[train:], y_val=y[train:], callback=lambda e: events or events.append(e)
@@ -45,12 +47,12 @@ def search(title: str, X: Any, y: Any, train: int, write: bool = False, **argume
     print(f"| {title} | {counts} | {events[0].seconds:.1f} s | {seconds:.1f} s | {peak()} |", flush=True)
 
 
-def wide(path: Path) -> None:
+def wide(path: Path, loss: str) -> None:
     """The 69 columns with the most distinct values, which are the slowest, on 1,000 + 500 rows."""
     frame = read_table(path).sample(1500, random_state=0)
     labels = (frame.pop("status") == "phishing").to_numpy()
     columns = frame[:1000].nunique().nlargest(69).index
-    search("69 phishing columns", frame[columns], labels, 1000)
+    search(f"69 phishing columns, {loss}", frame[columns], labels, 1000, loss=loss)
 
 
 def rows(count: int) -> None:
@@ -90,7 +92,8 @@ def main() -> None:
     options = parser.parse_args()
     print("| Search | Candidates | Unconverged | Estimate | Whole fit | Peak memory |\n" + "|---" * 6 + "|", flush=True)
     if options.case == "wide":
-        apart(wide, options.table)
+        for loss in ("least_squares", "hinge"):
+            apart(wide, options.table, loss)
     elif options.case == "rows":
         for count in (1250, 2500, 5000, 10_000, 20_000):
             apart(rows, count)

@@ -18,7 +18,7 @@ from qsift.streams import Stream
 _POOL_CELLS = 10_000_000
 #: Hard rows make up at most this share of the sample of the common class, and this share of the class.
 _HARD_OF_SAMPLE, _HARD_OF_CLASS = 0.1, 0.02
-#: Rows like the rare class are sought where the common class is this many times the rare one, by a model of this many rows.
+#: Look-alike rows are sought where the common class is this many times the rare one, by a model of this many rows.
 _IMBALANCE, _GUIDE_ROWS = 5, 4000
 #: The guide is linear and has thousands of rows, so it needs only a light penalty.
 _GUIDE_C = 10.0

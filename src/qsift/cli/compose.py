@@ -40,6 +40,7 @@ _HOLDS_NAMES = re.compile(
     r"dataset\.(name|path|label|positive|negative|normal|anomalous|drop|keep|split\.\w+_column)"
     r"|(dataset\.)?read\.(sheet|missing|text)|selection\.(in|ex)clude|tracking\.\w+"
     r"|model|input|output|keep|register|alias|start_from|columns_from"
+    r"|label|positive|negative|time_column|decision\.cost\.amount"
 )
 _BARE_ITEM = re.compile(r"[^\[\],]+")
 _QUIET = ["hydra/job_logging=none", "hydra/hydra_logging=none", "hydra.output_subdir=null", "hydra.sweeper.params=null"]

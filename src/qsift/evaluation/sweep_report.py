@@ -1,7 +1,7 @@
 """The tables, plots and summary of a sweep."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -18,7 +18,8 @@ from qsift.evaluation.sweep_verdict import NAMES, verdict
 #: As many as stay legible in the terminal, and in the UI's artifact pane.
 _MOST_LINES, _MOST_CURVES, _MOST_KEYS, _MOST_BASELINES, _MOST_FEATURES = 10, 8, 4, 4, 20
 #: Values that span this factor get a logarithmic axis.
-_WIDE_SPAN = 16
+_WIDE_SPAN = 10
+_MOST_TICKS = 8
 _TEST_SCORE = "test_average_precision"
 _HEADINGS = {
     "val_average_precision": "val AP",
@@ -121,11 +122,7 @@ def _draw_settings(axes: Axes, standings: Standings, key: str, metric: str) -> N
         axes.set_xticks(range(len(names)), [short(name) for name in names], rotation=20, ha="right")
         axes.set_xlim(-0.5, len(names) - 0.5)
     else:
-        if 0 < _WIDE_SPAN * positions.min() <= positions.max():
-            axes.set_xscale("log")
-        if values.nunique() <= _MOST_CURVES:
-            axes.set_xticks(positions.drop_duplicates(), values[positions.drop_duplicates().index])
-            axes.minorticks_off()
+        _scale_numbers(axes, dict(zip(positions, values, strict=True)))
     axes.set_xlabel(plain(key))
     for position, setting in zip(positions, standings.settings, strict=True):
         won = setting is standings.winner
@@ -139,6 +136,17 @@ def _draw_settings(axes: Axes, standings: Standings, key: str, metric: str) -> N
             zorder=3 if won else 2,
             label="Best on validation" if won else None,
         )
+
+
+def _scale_numbers(axes: Axes, names: Mapping[float, str]) -> None:
+    """Choose the scale, and put the ticks at the swept values if there is room for their names."""
+    numbers = np.sort(list(names))
+    logarithmic = 0 < _WIDE_SPAN * numbers[0] <= numbers[-1]
+    axes.set_xscale("log" if logarithmic else "linear")
+    gaps = np.diff(np.log(numbers) if logarithmic else numbers)
+    if np.all(gaps * _MOST_TICKS >= gaps.sum()):
+        axes.set_xticks(list(names), list(names.values()))
+        axes.minorticks_off()
 
 
 def _error_bar(setting: Setting, metric: str) -> np.ndarray:

@@ -25,6 +25,8 @@ from qsift.tracking.ui import add_view
 from qsift.tracking.watchdog import watched
 
 PARENT_TAG = "mlflow.parentRunId"
+#: The UI folds a description after four lines, so these rows of a summary come first.
+_HEADLINES = ("Winner", "Test", "Selected (id)", "Verdict")
 _SEND_SECONDS = 1.0
 _LONGEST_TEXT = 5000  # MLflow refuses longer params and tags
 _RANDOM_NAME = re.compile(r"[a-z]+-[a-z]+-\d{1,3}")  # MLflow's own, such as sedate-auk-712
@@ -73,7 +75,8 @@ class Run:
     def describe(self, summary: Mapping[str, str]) -> None:
         """Make the summary the run's description: an indented Markdown block, in which column names stay text."""
         width = max(map(len, summary), default=0) + 2
-        rows = (heading.ljust(width) + text.replace("\n", "\n" + " " * width) for heading, text in summary.items())
+        ordered = {heading: summary[heading] for heading in _HEADLINES if heading in summary} | dict(summary)
+        rows = (heading.ljust(width) + text.replace("\n", "\n" + " " * width) for heading, text in ordered.items())
         self.tag({"mlflow.note.content": textwrap.indent("\n".join(rows), "    ")})
 
     def log_config(self, settings: Mapping[str, Any], *, repeatable: bool = True) -> None:

@@ -2,49 +2,97 @@
 
 import json
 import os
+import socket
+import subprocess
 import sys
+import time
 from contextlib import suppress
-from typing import NoReturn
+from urllib.parse import urlsplit
 
 from mlflow import MlflowClient
 from mlflow.exceptions import MlflowException
 
+from qsift.errors import QsiftError
 from qsift.tracking.store import connect, require_store
 
-_METRICS = ("val_average_precision", "test_average_precision", "test_roc_auc", "fit_seconds")
+_HOST = "127.0.0.1"
+#: The page of `tracking.app` that opens an experiment's runs, with columns that stay.
+LANDING = "/qsift"
 _NAME = "attributes.`Run Name`"
-_WIDTHS = {f"metrics.`{name}`": 30 + 8 * len(name) for name in _METRICS} | {"tags.`selected_features`": 400}
+#: In pixels. Beside the run's age, which cannot be hidden, the columns fill a window that is 1280 wide.
+_WIDTHS = {
+    _NAME: 270,
+    "metrics.`test_roc_auc`": 110,
+    "metrics.`test_average_precision`": 110,
+    "tags.`selected_features`": 310,
+}
+VIEW = {"selectedColumns": list(_WIDTHS)[1:], "columnOrder": list(_WIDTHS), "columnWidths": _WIDTHS}
 
 #: Left to itself, the UI opens on its pages for language models, and its table of runs shows no metric.
-_VIEW_TAGS = {
-    "mlflow.experimentKind": "custom_model_development",
-    "mlflow.sharedViewState.qsift": json.dumps(
-        {"selectedColumns": list(_WIDTHS), "columnOrder": [_NAME, *_WIDTHS], "columnWidths": {_NAME: 440} | _WIDTHS}
-    ),
-}
+_KIND_TAG, _VIEW_TAG = "mlflow.experimentKind", "mlflow.sharedViewState.qsift"
 
 
 def add_view(client: MlflowClient, experiment_id: str) -> None:
-    """Give an experiment the saved view that ``runs_page`` opens."""
-    for key in _VIEW_TAGS.keys() - client.get_experiment(experiment_id).tags.keys():
-        with suppress(MlflowException):  # a server may allow runs where it forbids changing the experiment
-            client.set_experiment_tag(experiment_id, key, _VIEW_TAGS[key])
+    """Give an experiment the saved view that `runs_link` opens."""
+    tags = client.get_experiment(experiment_id).tags
+    with suppress(MlflowException):  # a server may allow runs where it forbids changing the experiment
+        if _KIND_TAG not in tags:
+            client.set_experiment_tag(experiment_id, _KIND_TAG, "custom_model_development")
+        if tags.get(_VIEW_TAG) != json.dumps(VIEW):
+            client.set_experiment_tag(experiment_id, _VIEW_TAG, json.dumps(VIEW))
 
 
 def runs_page(experiment_id: str) -> str:
     """Return the path of an experiment's table of runs."""
-    return f"/#/experiments/{experiment_id}/runs?workflowType=machine_learning&viewStateShareKey=qsift"
+    return f"/#/experiments/{experiment_id}/runs?workflowType=machine_learning"
 
 
-def serve(uri: str, port: int) -> NoReturn:
-    """Replace this process with an MLflow server that listens on loopback alone."""
+def runs_link(uri: str, experiment_id: str) -> str:
+    """Return how to see an experiment's runs: a tracking server's address, less any password, or a command."""
+    address = urlsplit(uri)
+    if address.scheme not in ("http", "https"):
+        return "your Databricks workspace" if uri.startswith("databricks") else "qsift ui"
+    root = f"{address.scheme}://{address.netloc.rpartition('@')[2]}{address.path.rstrip('/')}"
+    return f'{root}{runs_page(experiment_id)}&viewStateShareKey=qsift\nClick "Override saved view" there to keep the columns.'
+
+
+def serve(uri: str, port: int) -> None:
+    """Run an MLflow server that listens on loopback alone, and print its link once it answers."""
     require_store(uri, "ui")
+    try:
+        socket.create_server((_HOST, port)).close()
+    except (OSError, OverflowError) as error:
+        reason = os.strerror(error.errno) if isinstance(error, OSError) and error.errno else error
+        raise QsiftError(f"--port: cannot listen on {port} ({reason}). Choose another, such as 5001.") from None
     client = connect(uri)
     experiments = [experiment.experiment_id for experiment in client.search_experiments()]
     latest = client.search_runs(experiments, "tags.job LIKE '%'", max_results=1)
-    page = runs_page(latest[0].info.experiment_id) if latest else ""
-    print(f"Open http://127.0.0.1:{port}{page}\nCtrl-C stops the server.", flush=True)
+    page = f"{LANDING}/{latest[0].info.experiment_id}" if latest else ""
 
-    os.environ.setdefault("MLFLOW_SERVER_ENABLE_JOB_EXECUTION", "false")  # workers that only traces need
-    options = ["--backend-store-uri", uri, "--host", "127.0.0.1", "--port", str(port), "--workers", "1"]
-    os.execv(sys.executable, [sys.executable, "-m", "mlflow", "server", *options, "--uvicorn-opts=--log-level=warning"])
+    print("Starting MLflow's server...", file=sys.stderr, flush=True)
+    server = _start_server(uri, port)
+    try:
+        while server.poll() is None and not _listens(port):
+            time.sleep(0.1)
+        if server.poll() is None:
+            print(f"Open http://{_HOST}:{port}{page}\nCtrl-C stops the server.", flush=True)
+        if server.wait():
+            raise QsiftError("ui: MLflow's server stopped with an error. Its own message is above.")
+    finally:
+        server.terminate()
+        server.wait()
+
+
+def _start_server(uri: str, port: int) -> subprocess.Popen[bytes]:
+    defaults = {
+        "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",  # workers that only traces need
+        "PYTHONWARNINGS": "ignore",  # MLflow's own use of deprecated libraries
+    }
+    command = [sys.executable, "-m", "mlflow", "server", "--app-name", "qsift", "--backend-store-uri", uri]
+    command += ["--host", _HOST, "--port", str(port), "--workers", "1", "--uvicorn-opts=--log-level=warning"]
+    return subprocess.Popen(command, env=defaults | dict(os.environ), stdout=subprocess.DEVNULL)
+
+
+def _listens(port: int) -> bool:
+    with socket.socket() as probe:
+        return probe.connect_ex((_HOST, port)) == 0

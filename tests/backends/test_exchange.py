@@ -172,6 +172,7 @@ def test_paid_jobs_are_found_under_any_name_and_other_work_leaves_them_alone(att
     with attempt(command="another file") as device:
         measure(device, ROWS[3:5])
         assert device.connection.chip.name == "ibm_lima"
+        assert f"this one cannot use: {ledger_path('before an upgrade')}" in " ".join(attempt.said)
     with attempt(command="after an upgrade", budget=0) as device:
         assert measure(device, ROWS[:4]) == RIGHT[:4] and device.connection.chip.name == "ibm_manila"
     assert not ledger_path("before an upgrade").exists() and ledger_path("another file").exists()

@@ -47,13 +47,19 @@ class Connection:
         """
         if any(entry.useful for entry in self.ledger.entries):
             return
-        wanted = set(row_digests(values))
+        wanted, unrelated = set(row_digests(values)), []
         for other in self.other_ledgers():
             theirs = {row for task in tasks for row in other.rows(task)}
             if theirs and len(theirs & wanted) >= _SAME_WORK * min(len(theirs), len(wanted)):
                 self.ledger.take_over(other)
                 self._connect()
                 return
+            unrelated.append(str(other.path))
+        if unrelated:
+            self.say(
+                "Unfinished commands have paid jobs for other circuits or rows, which this one cannot use: "
+                f"{', '.join(unrelated)}. Finish each with the qsift that began it, or delete its file."
+            )
 
     def give_up(self, entry: JobRecord) -> None:
         """Record that IBM has no job for a record. One that never arrived costs nothing."""

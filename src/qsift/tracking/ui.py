@@ -53,7 +53,8 @@ def runs_link(uri: str, experiment_id: str) -> str:
     if address.scheme not in ("http", "https"):
         return "your Databricks workspace" if uri.startswith("databricks") else "qsift ui"
     root = f"{address.scheme}://{address.netloc.rpartition('@')[2]}{address.path.rstrip('/')}"
-    return f'{root}{runs_page(experiment_id)}&viewStateShareKey=qsift\nClick "Override saved view" there to keep the columns.'
+    link = f"{root}{runs_page(experiment_id)}&viewStateShareKey=qsift"
+    return f'{link}\nClick "Override saved view" there to keep the columns.'
 
 
 def serve(uri: str, port: int) -> None:

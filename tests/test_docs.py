@@ -35,7 +35,7 @@ def test_the_examples_run(page, qsift):
 def test_commands_that_need_more_than_a_test_has_still_compose(page, cli):
     for _, code in blocks(page, "sh"):
         for line in re.findall(
-            r"^qsift ((?:train|select|predict|prepare) .*)", code.replace("\\\n", " "), re.MULTILINE
+            r"^qsift ((?:train|select|predict|prepare|evaluate) .*)", code.replace("\\\n", " "), re.MULTILINE
         ):
             if "--config" not in line:
                 assert cli(shlex.join([*shlex.split(line, comments=True), "--show"])).out

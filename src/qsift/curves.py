@@ -11,6 +11,8 @@ from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
 Flags = NDArray[np.bool_]
+#: Added to a divisor, it makes 0 / 0 come out as 0 and changes nothing else.
+_TINY = 1e-300
 
 
 @dataclass(frozen=True)
@@ -81,7 +83,7 @@ def areas(positives: np.ndarray, negatives: np.ndarray, prevalence: float) -> Fl
 def precision_at(tpr: np.ndarray, fpr: np.ndarray, prevalence: float) -> np.ndarray:
     """Return the precision at these true- and false-positive rates, where this share of the rows is positive."""
     hits = prevalence * tpr
-    return hits / np.maximum(hits + (1 - prevalence) * fpr, 1e-300)
+    return hits / (hits + (1 - prevalence) * fpr + _TINY)
 
 
 def kpis_at(tpr: np.ndarray, fpr: np.ndarray, prevalence: float) -> dict[str, np.ndarray]:
@@ -92,5 +94,5 @@ def kpis_at(tpr: np.ndarray, fpr: np.ndarray, prevalence: float) -> dict[str, np
         "accuracy": prevalence * tpr + (1 - prevalence) * (1 - fpr),
         "precision": precision,
         "recall": tpr,
-        "f1": 2 * precision * tpr / np.maximum(precision + tpr, 1e-300),
+        "f1": 2 * precision * tpr / (precision + tpr + _TINY),
     }

@@ -1,6 +1,6 @@
 """Where the work runs."""
 
-from typing import Annotated, Literal
+from typing import Annotated, ClassVar, Literal
 
 from pydantic import Field, PositiveFloat, PositiveInt
 
@@ -11,6 +11,15 @@ class CpuConfig(Section):
     """Threads of this process."""
 
     name: Literal["cpu"]
+    gpu: ClassVar[bool] = False
+    workers: PositiveInt | None
+
+
+class GpuConfig(Section):
+    """This machine's NVIDIA GPU for a search's candidates, and threads for the rest."""
+
+    name: Literal["gpu"]
+    gpu: ClassVar[bool] = True
     workers: PositiveInt | None
 
 
@@ -21,6 +30,7 @@ class DaskConfig(Section):
     address: str | None
     workers: PositiveInt | None
     timeout: PositiveFloat
+    gpu: bool = False
 
 
-ComputeConfig = Annotated[CpuConfig | DaskConfig, Field(discriminator="name")]
+ComputeConfig = Annotated[CpuConfig | GpuConfig | DaskConfig, Field(discriminator="name")]

@@ -36,7 +36,7 @@ _SECTIONS = (
             "curves.png": "The progress of the best jobs.",
         },
     ),
-    _Section("Data and split", ("Data", "Split", "Input", "Overlap")),
+    _Section("Data and split", ("Data", "Split", "Input", "Not scored", "Overlap")),
     _Section(
         _MODEL,
         (),
@@ -55,6 +55,7 @@ _SECTIONS = (
         {
             "baselines.csv": "Every method on the same rows, with 95% intervals. A lead is the first method's.",
             "periods.csv": "Results by period.",
+            "periods.png": "The same, over time.",
             "roc.png": "The share of anomalies found, against the share of normal rows flagged.",
             "precision_recall.png": "The share of flags that are right, against the share of anomalies found.",
             "device_comparison.png": "The device's scores against the exact ones.",
@@ -71,7 +72,7 @@ _SECTIONS = (
     _Section("Drift", ("Drift",), {"drift.csv": "Each column, and the score, against the training rows."}),
 )
 #: Headings that a table of the page shows better.
-_IN_A_TABLE = ("Baselines", "Leaderboard", "Over seeds")
+_IN_A_TABLE = ("Baselines", "Leaderboard", "Over seeds", "Other models")
 
 
 def write_page(folder: Path, title: str, summary: Mapping[str, str]) -> None:

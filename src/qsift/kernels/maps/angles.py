@@ -8,26 +8,16 @@ from typing import Any
 
 import numpy as np
 
-FUNCTIONS: dict[str, Any] = {
-    "add": np.add,
-    "mul": np.multiply,
-    "pow": np.power,
-    "abs": np.abs,
-    "exp": np.exp,
-    "log": np.log,
-    "sin": np.sin,
-    "cos": np.cos,
-    "tan": np.tan,
-    "asin": np.arcsin,
-    "acos": np.arccos,
-    "atan": np.arctan,
+#: Each function's name in the array API standard.
+FUNCTIONS = {"mul": "multiply"} | {
+    name: name for name in ("add", "pow", "abs", "exp", "log", "sin", "cos", "tan", "asin", "acos", "atan")
 }
 
 
-def evaluate(angle: Any, features: Sequence[Any] | np.ndarray) -> Any:
-    """Return an angle's value, given the features as arrays or as Qiskit parameters."""
+def evaluate(angle: Any, features: Sequence[Any] | np.ndarray, xp: Any = np) -> Any:
+    """Return an angle's value, given the features as arrays of ``xp`` or as Qiskit parameters."""
     if not isinstance(angle, list):
         return angle
     if angle[0] == "x":
         return features[angle[1]]
-    return FUNCTIONS[angle[0]](*[evaluate(operand, features) for operand in angle[1:]])
+    return getattr(xp, FUNCTIONS[angle[0]])(*[evaluate(operand, features, xp) for operand in angle[1:]])

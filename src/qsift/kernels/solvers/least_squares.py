@@ -5,13 +5,15 @@ classifier is a linear one on those. Beyond three qubits they are too many, and 
 with a few *landmark* rows instead (Nystrom's method). Either way the result is one observable.
 
 Leading axes count the sets, and the last one counts the rows. The precision is that of the arrays given.
+They belong to ``xp``: NumPy, CuPy, or any library that follows the array API standard. Labels and weights are NumPy's.
 """
 
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 
-Array = np.ndarray
+Array = Any
 #: ``solve(features, penalties) -> (slopes, intercepts)``, with the shapes of `ridge`.
 Solver = Callable[[Array, Sequence[float]], tuple[Array, Array]]
 
@@ -30,53 +32,65 @@ def spaced_rows(positive: Array, count: int) -> Array:
     return np.sort(np.concatenate([rows[np.arange(taken) * len(rows) // taken] for rows, taken in shares]))
 
 
-def coordinates(states: Array) -> Array:
+def coordinates(states: Array, xp: Any = np) -> Array:
     """Return sets x amplitudes^2 x rows: each row's density matrix, packed as in `qsift.kernels.observable`."""
-    density = states[:, :, None, :] * states.conj()[:, None, :, :]
-    return (density.real + density.imag).reshape(len(states), -1, states.shape[-1])
+    real, imag = xp.real(states), xp.imag(states)
+    packed = real[:, :, None, :] * (real - imag)[:, None, :, :] + imag[:, :, None, :] * (real + imag)[:, None, :, :]
+    return xp.reshape(packed, (states.shape[0], -1, states.shape[-1]))
 
 
-def ridge(features: Array, penalties: Sequence[float], positive: Array, weights: Array) -> tuple[Array, Array]:
+def ridge(
+    features: Array, penalties: Sequence[float], positive: Array, weights: Array, xp: Any = np
+) -> tuple[Array, Array]:
     """Minimise C sum_t weights_t (y_t - slopes . features_t - intercept)^2 + |slopes|^2, where y is 1 or -1.
 
     ``features`` is sets x directions x rows, and is overwritten. ``penalties`` lists values of C. Returns the slopes,
     sets x penalties x directions, and the intercepts, sets x penalties.
     """
     targets, shares = np.where(positive, 1.0, -1.0), weights / weights.sum()
-    means = features @ shares.astype(features.dtype)
+    mean_target = float(targets @ shares)
+    means = features @ xp.asarray(shares, dtype=features.dtype)
     features -= means[..., None]
     if (weights != 1).any():
-        features *= np.sqrt(weights).astype(features.dtype)
+        features *= xp.asarray(np.sqrt(weights), dtype=features.dtype)
     gram = features @ features.mT
-    moments = features @ (np.sqrt(weights) * (targets - targets @ shares)).astype(features.dtype)
-    ridges = np.eye(features.shape[1]) / np.array(penalties)[:, None, None]
-    slopes = np.linalg.solve(gram[:, None] + ridges, moments[:, None, :, None])[..., 0]
-    return slopes, targets @ shares - (slopes * means[:, None]).sum(axis=-1)
+    moments = features @ xp.asarray(np.sqrt(weights) * (targets - mean_target), dtype=features.dtype)
+    ridges = xp.asarray(np.eye(features.shape[1]) / np.array(penalties)[:, None, None])
+    matrices = gram[:, None, :, :] + ridges
+    sides = xp.broadcast_to(xp.astype(moments, matrices.dtype)[:, None, :, None], (*matrices.shape[:-1], 1))
+    slopes = xp.linalg.solve(matrices, sides)[..., 0]
+    return slopes, mean_target - xp.sum(slopes * means[:, None, :], axis=-1)
 
 
-def fit_on_coordinates(features: Array, solve: Solver, penalties: Sequence[float]) -> tuple[Array, Array]:
+def fit_on_coordinates(features: Array, solve: Solver, penalties: Sequence[float], xp: Any = np) -> tuple[Array, Array]:
     """Return the observables, sets x penalties x amplitudes x amplitudes, and the intercepts."""
     slopes, intercepts = solve(features, penalties)
     side = round(slopes.shape[-1] ** 0.5)
-    packed = slopes.reshape(*slopes.shape[:-1], side, side)
-    return (packed + packed.mT) / 2 + 0.5j * (packed - packed.mT), intercepts
+    packed = xp.reshape(slopes, (*slopes.shape[:-1], side, side))
+    return (packed + packed.mT) / 2 + 0.5j * xp.astype(packed - packed.mT, xp.complex128), intercepts
 
 
-def fit_on_landmarks(states: Array, landmarks: Array, solve: Solver, penalties: Sequence[float]) -> tuple[Array, Array]:
+def fit_on_landmarks(
+    states: Array, landmarks: Array, solve: Solver, penalties: Sequence[float], xp: Any = np
+) -> tuple[Array, Array]:
     """Like `fit_on_coordinates`, for sets x amplitudes x rows of states and the positions of the landmarks."""
-    anchors = states[..., landmarks]
-    overlaps = anchors.conj().mT @ states
-    fidelities = overlaps.real**2 + overlaps.imag**2
+    landmarks = xp.asarray(landmarks)
+    anchors = xp.take(states, landmarks, axis=-1)
+    bras = xp.conj(anchors).mT
+    overlaps = bras @ states
+    fidelities = xp.real(overlaps) ** 2 + xp.imag(overlaps) ** 2
     # Whitened, the features' dot products approximate the kernel, so C means what it does on coordinates.
-    own = fidelities[..., landmarks] + _JITTER * np.eye(len(landmarks), dtype=fidelities.dtype)
-    whitener = np.linalg.inv(np.linalg.cholesky(own))
+    own = xp.take(fidelities, landmarks, axis=-1) + _JITTER * xp.eye(landmarks.shape[0], dtype=fidelities.dtype)
+    whitener = xp.linalg.inv(xp.linalg.cholesky(own))
     slopes, intercepts = solve(whitener @ fidelities, penalties)
-    coefficients = (slopes @ whitener).astype(fidelities.dtype)
-    return (anchors[:, None] * coefficients[:, :, None, :]) @ anchors.conj().mT[:, None], intercepts
+    coefficients = xp.astype(slopes @ whitener, fidelities.dtype)
+    return (anchors[:, None, :, :] * coefficients[:, :, None, :]) @ bras[:, None, :, :], intercepts
 
 
-def fit_on_states(states: Array, positive: Array, solve: Solver, penalties: Sequence[float]) -> tuple[Array, Array]:
+def fit_on_states(
+    states: Array, positive: Array, solve: Solver, penalties: Sequence[float], xp: Any = np
+) -> tuple[Array, Array]:
     """Fit on coordinates or on landmarks, as suits the states. The compiled path is tested against this."""
     if states.shape[1] <= EXACT_AMPLITUDES:
-        return fit_on_coordinates(coordinates(states), solve, penalties)
-    return fit_on_landmarks(states, spaced_rows(positive, LANDMARKS), solve, penalties)
+        return fit_on_coordinates(coordinates(states, xp), solve, penalties, xp)
+    return fit_on_landmarks(states, spaced_rows(positive, LANDMARKS), solve, penalties, xp)

@@ -26,6 +26,7 @@ _COMMANDS = {
         "qsift select selection.max_features=5 selection.kpi=roc_auc",
         "qsift select backend=aer backend.device=fake_guadalupe",
         "qsift select compute=dask",
+        "qsift select compute=gpu",
     ),
     "predict": (
         "score a file with a trained model",

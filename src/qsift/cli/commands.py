@@ -39,6 +39,8 @@ def run(request: Request) -> None:
     else:
         if isinstance(config, TrainConfig) and config.compute.name == "dask" and not composer.sweep:
             raise QsiftError("compute: one training run is one process. compute=dask spreads a sweep; add -m.")
+        if isinstance(config, TrainConfig) and config.compute.gpu:
+            raise QsiftError("compute: a GPU runs the search of `select` alone. Use compute=cpu.")
 
         from qsift.cli.sweep import run_sweep
         from qsift.cli.tracked import run_tracked
@@ -47,7 +49,7 @@ def run(request: Request) -> None:
         if composer.sweep:
             print_summary(run_sweep(request.command, composer, jobs, place))
         else:
-            print_summary(run_tracked(request.command, jobs[0], place, Terminal()).summary)
+            print_summary(run_tracked(request.command, jobs[0], place, Terminal()))
 
 
 def _place() -> "Place":

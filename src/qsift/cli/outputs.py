@@ -47,13 +47,9 @@ def publish(run: Run, outcome: Outcome, summary: Mapping[str, str], folder: Path
     repeatable = {key: value for key, value in outcome.metrics.items() if key != "fit_seconds"}
     (folder / "metrics.json").write_text(json.dumps(repeatable, indent=2) + "\n")
     write_page(folder, run.name, summary)
-    run.tag(outcome.tags | {"mlflow.note.content": _note(summary)})
+    run.tag(outcome.tags)
+    run.describe(summary)
     run.log_files(folder, but=MODEL_FOLDER)
-
-
-def _note(summary: Mapping[str, str]) -> str:
-    """Return the summary as an indented Markdown block, in which column names stay text."""
-    return "\n".join(f"    {line}" for heading, text in summary.items() for line in f"{heading}: {text}".splitlines())
 
 
 def copy_results(folder: Path, output: Path) -> None:

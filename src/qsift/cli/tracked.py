@@ -4,12 +4,9 @@ import shutil
 import tempfile
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
-
-import pandas as pd
 
 from qsift.backends.registry import open_backend
 from qsift.cli.compose import Composed
@@ -18,7 +15,6 @@ from qsift.cli.preflight import check_job, earlier_models, with_inherited_split
 from qsift.cli.terminal import Terminal
 from qsift.config.jobs import RunConfig, SelectConfig, TrainConfig
 from qsift.config.validate import validate
-from qsift.curves import Curve
 from qsift.data.dataset import Dataset
 from qsift.data.store.cache import load_dataset
 from qsift.errors import QsiftError, one_line
@@ -34,20 +30,9 @@ from qsift.tracking.loading import pinned_uri
 from qsift.tracking.models import input_types, log_model
 from qsift.tracking.registry import check_registry, register
 from qsift.tracking.runs import Place, Run, start_run
-from qsift.tracking.store import is_server
-from qsift.tracking.ui import runs_page
+from qsift.tracking.ui import runs_link
 
 UNSAVED = Path("qsift-unsaved")
-
-
-@dataclass(frozen=True)
-class Finished:
-    """What a sweep or the terminal needs of a finished run."""
-
-    summary: dict[str, str]
-    metrics: dict[str, float]
-    history: pd.Series | None
-    roc: Curve | None
 
 
 class _RunMonitor:
@@ -71,8 +56,8 @@ def run_tracked(
     terminal: Terminal,
     on_start: Callable[[str], None] = lambda _: None,
     on_finish: Callable[[Run, Outcome], None] = lambda run, outcome: None,
-) -> Finished:
-    """Run a job and log all of it."""
+) -> dict[str, str]:
+    """Run a job, log all of it, and return its summary."""
     settings = pinned(job.settings)
     config = job_config(command, settings)
     with start_run(place, config.tracking, command, run_name(command, config, job.overrides)) as run:
@@ -110,7 +95,7 @@ def run_tracked(
                 summary["Model"] = register(run, model_id, outcome, dataset.digest, config, on_merit)
     for cleanup in outcome.cleanups:
         cleanup()
-    return Finished(summary | whereabouts(run), outcome.metrics | outcome.ranking, outcome.history, outcome.curve)
+    return summary | whereabouts(run)
 
 
 def job_config(command: str, settings: Mapping[str, Any]) -> TrainConfig | SelectConfig:
@@ -127,9 +112,7 @@ def run_name(command: str, config: RunConfig, overrides: Mapping[str, str]) -> s
 
 def whereabouts(run: Run) -> dict[str, str]:
     """Return the summary rows that say how to find a run."""
-    server = is_server(run.client.tracking_uri)
-    ui = f"the tracking server's {runs_page(run.experiment_id)}" if server else "qsift ui"
-    return {"Run": f"{run.id} ({run.name})", "UI": ui}
+    return {"Run": f"{run.id} ({run.name})", "UI": runs_link(run.client.tracking_uri, run.experiment_id)}
 
 
 def _short(key: str) -> str:

@@ -73,6 +73,7 @@ class RunConfig(RegistrySettings):
     output: Path | None
     # These change no result, so they stay out of the hash that names a command's ledger of paid jobs.
     figures: Literal["svg", "pdf"] | None = Field(None, exclude=True)
+    verify: bool = Field(False, exclude=True)
     sweep: SweepConfig = Field(SweepConfig(), exclude=True)
 
     @model_validator(mode="after")
@@ -90,6 +91,7 @@ class TrainConfig(RunConfig):
     detector: DetectorConfig
     start_from: str | None
     columns_from: str | None
+    gradient_starts: int = Field(0, ge=0, le=100_000, exclude=True)
 
     @field_validator("circuit", mode="before")
     @classmethod

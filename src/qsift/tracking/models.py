@@ -1,5 +1,6 @@
 """Logging a trained model to MLflow."""
 
+import re
 import tempfile
 import zipfile
 from importlib.metadata import version
@@ -19,13 +20,16 @@ from qsift.models.reasons import DRIVERS
 from qsift.tracking.runs import Run
 
 _SCORING_PACKAGES = ("autoencoder", "circuits", "data", "kernels", "models")
+#: MLflow refuses these in the name of a logged model.
+_NOT_IN_NAMES = re.compile(r"""[/:.%"']""")
 _REQUIREMENTS = ("mlflow", "numpy", "pandas", "pyarrow")
 
 
 def log_model(run: Run, model: Model, stored: Path, inputs: Schema) -> str:
     """Log the model that is written in ``stored``, and return its id."""
     params = run.client.get_run(run.id).data.params
-    logged = run.client.create_logged_model(run.experiment_id, "model", source_run_id=run.id, params=params)
+    name = _NOT_IN_NAMES.sub("_", run.name)
+    logged = run.client.create_logged_model(run.experiment_id, name, source_run_id=run.id, params=params)
     with tempfile.TemporaryDirectory() as scratch:
         source, packaged = Path(scratch) / "qsift.zip", Path(scratch) / "model"
         _zip_source(source)
@@ -44,6 +48,7 @@ def log_model(run: Run, model: Model, stored: Path, inputs: Schema) -> str:
             ),
         )
         run.client.log_model_artifacts(logged.model_id, str(packaged))
+        run.client.log_artifacts(run.id, str(packaged), "model")  # where runs:/RUN_ID/model leads
     run.client.finalize_logged_model(logged.model_id, "READY")
     run.client.log_outputs(run.id, [LoggedModelOutput(logged.model_id, step=0)])
     return logged.model_id

@@ -22,6 +22,8 @@ _TRIED_SETS = 20_000
 _MARGIN = 2
 #: A file may round 2 pi upwards.
 _SLACK = 0.02
+#: Between the 1 of a standardised column, which may well stay within pi of 0, and the 1.8 of an even spread.
+_LEAST_DEVIATION = 1.2
 
 
 def could_be_angles(column: pd.Series) -> bool:
@@ -30,7 +32,7 @@ def could_be_angles(column: pd.Series) -> bool:
         return False
     low, high = column.min(), column.max()
     within = any(start - _SLACK <= low and high <= start + 2 * np.pi + _SLACK for start in (0, -np.pi))
-    return bool(within and high - low > np.pi and (column % 1 > 0).any())
+    return bool(within and column.std() > _LEAST_DEVIATION and (column % 1 > 0).any())
 
 
 def angle_space(inputs: Inputs, size: int) -> Space | None:

@@ -7,8 +7,10 @@ from typing import Any, NamedTuple
 
 from qsift.errors import QsiftError, did_you_mean
 
-#: The widest circuit. A classifier holds a matrix of 4^qubits complex numbers: 268 MB at this limit.
+#: The widest model that is one matrix of 4^qubits complex numbers: 268 MB at this limit.
 MAX_QUBITS = 12
+#: The widest feature map. One of its states takes 8 MB in single precision.
+MAX_MAP_QUBITS = 20
 #: What can rank a search's candidates. Journals store a candidate's KPIs in this order.
 KPIS = ("average_precision", "roc_auc", "balanced_accuracy", "accuracy", "precision", "recall", "f1", "recall_at_fpr")
 

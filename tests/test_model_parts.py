@@ -141,13 +141,18 @@ def test_stored_trees_score_as_xgboost_does_and_hold_no_training_value():
     assert not np.isin(trees.cut, np.r_[X, X.astype(np.float32)]).any()
 
 
-def test_a_run_ships_the_mixed_model(qsift, quick, claims):
-    out = qsift(f"{quick['select']} baselines=true ship=mixed register=mixed output=out").out
+def test_a_run_ships_the_mixed_model_and_counts_amounts_that_are_no_feature(qsift, quick, claims):
+    losses = pd.Series(np.arange(900) * 7.5)
+    pd.read_csv(claims, dtype=str).assign(loss=losses.map("${:,.2f}".format)).to_csv("losses.csv", index=False)
+    data = "dataset.path=losses.csv dataset.drop=[loss] decision.cost.amount=loss"
+    out = qsift(f"{quick['select']} {data} baselines=true ship=mixed register=mixed output=out").out
     metrics, model = json.loads(Path("out/metrics.json").read_text()), load_model("models:/mixed/1")
     rows = pd.read_csv(claims)[model.origin.parts == TEST]
     result = mlflow.pyfunc.load_model("models:/mixed/1").predict(rows, params={"explain": True})
     fraud = rows["Fraud"] == "yes"
     assert roc_auc_score(fraud, result["score"]) == pytest.approx(metrics["test_roc_auc"]) and "stacked. The" in out
+    lost = losses[rows.index[fraud]]
+    assert metrics["test_value_caught"] == pytest.approx(lost[result["is_anomaly"][fraud]].sum() / lost.sum())
     trees = model.scorer.trees.scores(model.encode(rows)[0])
     assert roc_auc_score(fraud, trees) == pytest.approx(metrics["baseline_xgboost_roc_auc"], abs=0.01)
     assert result["driver"][fraud].isin(["amount", "hour"]).mean() > 0.8

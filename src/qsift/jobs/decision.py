@@ -10,7 +10,9 @@ from qsift.config.decision import DecisionConfig
 from qsift.curves import Floats
 from qsift.data.dataset import Dataset
 from qsift.data.names import locate, quote
-from qsift.data.tables.inference import typed_frame
+from qsift.data.tables.columns import kind_of
+from qsift.data.tables.inference import infer_schema
+from qsift.data.tables.read import given_conventions
 from qsift.errors import QsiftError
 from qsift.jobs.source import with_columns
 from qsift.models.model import Model
@@ -76,19 +78,19 @@ def dataset_amounts(decision: DecisionConfig, config: DatasetConfig, dataset: Da
         _check_a_miss_costs(decision.cost.miss, decision.cost.amount)
     if not (name := decision.cost.amount):
         return None
+    if config.kind != "table":
+        raise QsiftError("decision.cost.amount: images have no amounts. Use decision.cost.miss alone.")
     rows = with_columns([name], config, dataset)
     (place,) = locate([name], list(rows.columns), "decision.cost.amount", dataset.name)
     column = rows.iloc[:, place]
-    return pd.Series(as_amounts(column), name=column.name)
-
-
-def as_amounts(column: pd.Series) -> Floats:
-    """Read a column as amounts. A gap or a refund counts as nothing."""
-    typed, schema = typed_frame(column.to_frame())
-    if schema.kinds != ("number",) and column.count():
+    if kind_of(column) == "text":  # as a column is that the dataset leaves out
+        conventions = given_conventions(config.read)
+        column = infer_schema(column.astype("str").to_frame(), conventions, (), "dataset.read.").frame.iloc[:, 0]
+    if kind_of(column) != "number":
         raise QsiftError(f"decision.cost.amount: {quote(column.name)} does not hold numbers. Name another column.")
-    return without_refunds(typed.iloc[:, 0].to_numpy(float, na_value=np.nan))
+    return pd.Series(without_refunds(column.to_numpy(float, na_value=np.nan)), name=column.name)
 
 
 def without_refunds(amounts: Floats) -> Floats:
+    """Count a gap or a negative amount as nothing."""
     return np.where(np.isfinite(amounts) & (amounts > 0), amounts, 0.0)

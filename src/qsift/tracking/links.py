@@ -37,7 +37,10 @@ def _version(uri: str) -> tuple[str, str] | None:
 def _model_id(client: MlflowClient, uri: str) -> str | None:
     """Return the id of the logged model behind a pinned URI. A folder has none."""
     if version := _version(uri):
-        uri = str(client.get_model_version(*version).source)
+        registered = client.get_model_version(*version)
+        uri = str(registered.source)
+        if registered.run_id and not uri.startswith("models:"):  # It was registered from the run's artifacts.
+            uri = f"runs:/{registered.run_id}/model"
     if found := re.fullmatch(r"models:/(m-[0-9a-f]+)", uri):
         return found[1]
     if found := re.fullmatch(r"runs:/([^/]+)/model/?", uri):

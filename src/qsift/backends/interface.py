@@ -10,7 +10,7 @@ import pandas as pd
 
 from qsift.curves import Flags, Floats
 from qsift.models.model import Model
-from qsift.rules import MAX_QUBITS
+from qsift.rules import MAX_MAP_QUBITS
 
 if TYPE_CHECKING:
     from qsift.evaluation.comparison import Comparison
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 class SearchLimits:
     """What a backend allows a search. None leaves the user's setting as it is."""
 
-    features: int = MAX_QUBITS
+    features: int = MAX_MAP_QUBITS
     #: The most training and validation rows of a candidate.
     rows: tuple[int, int] | None = None
     #: What measures the candidates' kernels.

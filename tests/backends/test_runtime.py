@@ -54,7 +54,7 @@ def test_the_estimate_is_what_the_client_sends(attempt, ibm, classifier, options
     program = scorer.device_program(2)
     with attempt(shots=200, device="ibm_lima", **options) as device:
         for work in (lambda: scores(device, program, rows[:5]), lambda: kernel(device)):
-            with pytest.raises(QsiftError, match="control system"):
+            with pytest.raises(QsiftError, match="The control system refused"):
                 work()
         (load,) = device.scoring_loads(program, compare=False)
         assert [job.shots for job in ibm.jobs] == [load.cost(5).shots, fit_cost(device, MAP, 3, 0).shots]

@@ -232,8 +232,10 @@ class Dispatcher:
             except RuntimeJobMaxTimeoutError:
                 stopped = True
                 reason = f"IBM stopped it at its limit of {entry.limit_seconds:,} s, so its rows need twice that"
-            except (RuntimeJobFailureError, QsiftError) as error:
-                reason = service.scrub(str(error).strip("'\"").removeprefix("Unable to retrieve job result. "))
+            except RuntimeJobFailureError as error:
+                reason = service.scrub(error.message.removeprefix("Unable to retrieve job result. "))
+            except QsiftError as error:
+                reason = str(error)
         entry.status = "stopped" if stopped else "failed" if reason else "done"
         self._ledger.save()
         self._say(f"Job {entry.id}: {entry.status}.")

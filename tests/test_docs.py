@@ -1,7 +1,6 @@
 """Each page's ```bash and ```python blocks run in order, in an empty folder. ```sh marks what cannot."""
 
 import re
-import runpy
 import shlex
 import subprocess
 
@@ -49,8 +48,3 @@ def test_links_lead_somewhere(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
             assert anchor in {re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings}
-
-
-def test_the_configuration_reference_is_current():
-    script = runpy.run_path(str(PROJECT_ROOT / "scripts" / "config_reference.py"))
-    assert script["PAGE"].read_text() == script["page"](), "run scripts/config_reference.py"

@@ -17,7 +17,7 @@ from qsift.cli.tracked import job_config, pinned, run_tracked
 from qsift.config.compute import ComputeConfig, DaskConfig
 from qsift.data.store.cache import input_paths
 from qsift.data.store.sources import find_source, source_hash
-from qsift.errors import QsiftError, for_the_record, one_line
+from qsift.errors import for_the_record, one_line
 from qsift.evaluation.leaderboard import SweepJob, label
 from qsift.tracking.provenance import code_digest
 from qsift.tracking.runs import Place, Run
@@ -63,13 +63,14 @@ def open_workers(compute: ComputeConfig, composer: Composer) -> Iterator[Workers
 
 def job_key(command: str, job: Composed) -> str:
     """Return a hash of all that a job's result depends on: its settings, its data's bytes and the code."""
-    settings, sources = job.settings, []
-    with suppress(QsiftError, OSError):  # the job itself reports a missing file or model
+    settings, sources, code = job.settings, [], ""
+    with suppress(ValueError, OSError, ImportError):  # the job itself reports a missing file, model or circuit
+        code = code_digest(settings["circuit"]["name"])
         settings = pinned(settings)
         dataset = job_config(command, settings).dataset
         sources = [source_hash(path) for path in input_paths(dataset, find_source(dataset))]
     essential = {key: value for key, value in settings.items() if key not in _INCIDENTAL}
-    return digest([command, essential, sources, code_digest(settings["circuit"]["name"])])
+    return digest([command, essential, sources, code])
 
 
 def digest(facts: Any) -> str:
@@ -96,8 +97,8 @@ def run_children(
 def as_child(job: Composed, swept: Sequence[str]) -> Composed:
     """Return a job as a sweep runs it: once, and named after what sets it apart."""
     settings = job.settings | {"sweep": {"trials": None}}
-    if settings["compute"]["name"] == "dask":  # it searches with its worker's one core, not on the cluster again
-        settings = pinned(settings) | {"compute": {"name": "cpu", "workers": 1}}
+    if (compute := settings["compute"])["name"] == "dask":  # it searches on its own worker, not on the cluster again
+        settings = pinned(settings) | {"compute": {"name": "gpu" if compute.get("gpu") else "cpu", "workers": 1}}
     if settings["promote"] == "always":  # the alias is for the winner, not for whichever job ends last
         settings["alias"] = None
     return replace(job, settings=settings, overrides={key: job.overrides[key] for key in swept})
@@ -109,7 +110,7 @@ def _run_child(command: str, place: Place, task: Task) -> Ended:
     gc.collect(1)  # what the job before left, which `program` has told the collector not to look for
     terminal, job, started = Terminal(bars=parent_process() is None), task.job, list[str]()
     exact = job.settings["backend"]["name"] == "exact"
-    record = partial(record_job, task.key, job.overrides, exact=exact, selects=command == "select")
+    record = partial(record_job, task.key, job.overrides, exact=exact)
     try:
         run_tracked(command, job, place, terminal, on_start=started.append, on_finish=record)
     except Exception as error:

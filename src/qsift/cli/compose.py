@@ -140,7 +140,7 @@ class Composer:
     def _read_axes(self) -> None:
         with self._hydra():
             parser = OverridesParser.create(GlobalHydra.instance().config_loader())
-            last_of_each = {override.key_or_group: override for override in parser.parse_overrides(self._typed)}
+            last_of_each = {each.get_key_element().lstrip("+"): each for each in parser.parse_overrides(self._typed)}
             self.axes = {key: _axis(each) for key, each in last_of_each.items() if each.is_sweep_override()}
 
     def _overrides(self, choices: Mapping[str, str]) -> list[str]:

@@ -29,7 +29,7 @@ _TASK = (
     "dataset.split.group_column",
 )
 #: The settings that leave the loss its meaning. Fewer trash qubits, say, lower it without detecting any better.
-_SAME_LOSS = (*SEEDS, "circuit.name", "circuit.layers", "optimizer.", "compute.", "tracking.", "baselines")
+_SAME_LOSS = (*SEEDS, "circuit.name", "circuit.layers", "optimizer.", "decision.", "compute.", "tracking.", "baselines")
 
 
 @dataclass(frozen=True)

@@ -22,14 +22,13 @@ SWEEP_TAG, _JOB_TAG = "sweep_key", "sweep_job_key"
 _RECORD, _SCORES = "sweep_job.json", "validation_scores.parquet"
 
 
-def record_job(key: str, choices: Mapping[str, str], run: Run, outcome: Outcome, *, exact: bool, selects: bool) -> None:
+def record_job(key: str, choices: Mapping[str, str], run: Run, outcome: Outcome, *, exact: bool) -> None:
     """Log what `read_job` reads. Only the ``exact`` backend's losses say how a job does."""
     curve, history = outcome.curve, outcome.history
     ranking = dict(outcome.ranking) if exact else {}
     record = {
         "choices": dict(choices),
         "ranking": ranking,
-        "features": list(outcome.model.columns) if selects else [],
         "roc": curve and {name: np.asarray(value).tolist() for name, value in vars(curve).items()},
         "history": None if history is None else history.reset_index().to_dict("list"),
         "validation": None,
@@ -66,7 +65,11 @@ def read_job(client: MlflowClient, run_id: str) -> SweepJob:
     if record["history"]:
         step, metric = record["history"]
         history = pd.DataFrame(record["history"]).set_index(step)[metric]
-    return SweepJob(record["choices"], run_id, None, metrics, logged.tags, validation, history, roc, record["features"])
+    features = []
+    if "selected_features" in logged.tags:
+        with _downloaded(client, run_id, "selected_features.json") as path:
+            features = json.loads(path.read_text())["names"]
+    return SweepJob(record["choices"], run_id, None, metrics, logged.tags, validation, history, roc, features)
 
 
 def unfinished_sweep(client: MlflowClient, experiment_id: str, key: str) -> str | None:

@@ -10,14 +10,15 @@ from qsift.evaluation.circuit_plot import Drawing, DrawnGate, save_circuit, whol
 from qsift.evaluation.figures import also_saving, new_figure, save
 
 
-def test_a_tall_figure_with_chinese_names_is_drawn_whole_and_copied_when_asked(tmp_path):
+def test_a_tall_figure_with_chinese_names_is_drawn_whole_and_copied_when_asked(tmp_path, caplog):
     figure = new_figure(4, 9)
-    figure.subplots().set_yticks([0, 1], ["交易金额", "거래 ω"])
+    figure.subplots().set_yticks([0, 1], ["交易金额", "거래 ω"], weight="bold")
     with warnings.catch_warnings(action="error"), also_saving(tmp_path, "pdf"):  # a missing glyph warns
         save(figure, tmp_path / "asked.png")
     save(figure, tmp_path / "plain.png")
     assert {path.name for path in tmp_path.iterdir()} == {"asked.png", "asked.pdf", "plain.png"}
     assert Image.open(tmp_path / "asked.png").height <= 530
+    assert "findfont" not in caplog.text
 
 
 def test_the_vector_copy_of_a_circuit_has_every_gate(tmp_path):

@@ -16,11 +16,12 @@ from hydra.core.global_hydra import GlobalHydra
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import IntervalSweep, Override, Quote, QuotedString
 from hydra.errors import HydraException, MissingConfigException
-from omegaconf import DictConfig, OmegaConf, open_dict
+from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from qsift.cli.arguments import Request
 from qsift.cli.axes import Axis, Choices, Interval, Steps, extremes, grid
+from qsift.cli.groups import choices_with, comes_with, drop_foreign_settings, is_group
 from qsift.config.seeds import SEEDS
 from qsift.errors import QsiftError, did_you_mean
 from qsift.files import PROJECT_ROOT
@@ -112,8 +113,11 @@ class Composer:
         overrides = self._overrides(choices)
         with self._hydra():
             config = compose(self._name, self._hidden + overrides)
-            if "experiment" in (typed := _by_key(overrides)):
-                _drop_what_the_choices_lack(config, self._name, self._hidden, typed)
+            typed = _by_key(overrides)
+            if "experiment" in typed and (groups := [key for key in typed if key in config and is_group(key)]):
+                without_preset = compose(self._name, self._hidden + [f"{group}={typed[group]}" for group in groups])
+                for group in groups:
+                    drop_foreign_settings(group, config[group], without_preset[group], typed)
             return Composed(_resolved(config), typed)
 
     def parallel_jobs(self) -> int:
@@ -197,33 +201,6 @@ def _axis(override: Override) -> Axis:
     return Steps(values) if override.is_range_sweep() else Choices(values)
 
 
-def _drop_what_the_choices_lack(config: DictConfig, name: str, hidden: Sequence[str], typed: Mapping[str, str]) -> None:
-    """Drop a preset's settings for another choice than the user's, such as a learning rate beside L-BFGS."""
-    groups = [key for key in typed if key in config and (PROJECT_ROOT / "conf" / key).is_dir()]
-    if not groups:
-        return
-    without_preset = compose(name, [*hidden, *(f"{group}={typed[group]}" for group in groups)])
-    for group in groups:
-        for key in set(config[group]) - set(without_preset[group]):
-            if not (owners := _choices_with(group, key)):
-                continue  # it is misspelt, which the check of the settings will say
-            if f"{group}.{key}" in typed:
-                raise QsiftError(_comes_with(f"{group}.{key}", owners))
-            with open_dict(config[group]):
-                del config[group][key]
-
-
-def _choices_with(group: str, key: str) -> list[str]:
-    """Return the choices of a group that have this setting."""
-    files = sorted((PROJECT_ROOT / "conf" / group).glob("*.yaml"))
-    return [path.stem for path in files if key in yaml.safe_load(path.read_text())]
-
-
-def _comes_with(key: str, choices: Sequence[str]) -> str:
-    group = key.partition(".")[0]
-    return f"{key}: this {group} has no such setting. It comes with {group}={' or '.join(choices)}."
-
-
 def _as_hydra_reads_it(text: str) -> str:
     """Check one override, and quote what Hydra's grammar would refuse or split, such as ``Größe (cm)``."""
     key, equals, value = text.partition("=")
@@ -278,7 +255,7 @@ def _explained(error: Exception) -> str:
             section = str(cause.full_key).rpartition(".")[0]
             known = [f"{section}.{name!s}".lstrip(".") for name in cause.parent_node]
         group, _, name = key.partition(".")
-        if owners := _choices_with(group, name):
-            return _comes_with(key, owners)
+        if owners := choices_with(group, name):
+            return comes_with(key, owners)
         return f"{key}: no such setting.{did_you_mean(key, known)} --show lists the settings."
     return " ".join(message.split("\n\n")[0].split())

@@ -19,6 +19,7 @@ ANOMALOUS = "#d9541e"
 OTHERS = ("#009e73", "#e69f00", "#56b4e9", "#cc79a7", "#777777", "#d55e00", "#0072b2", "#b5a400", "#000000")
 
 _DPI = 110
+_EAST_ASIAN_FAMILY = "Noto Sans CJK JP"
 #: What the artifact pane of MLflow's UI shows without scrolling, in a window of 1280 x 800.
 _PANE_PIXELS = 530
 #: For each folder of a running job, the format that its figures are also saved in.
@@ -70,8 +71,10 @@ def write(figure: Figure, path: Path) -> None:
 def _east_asian_font() -> str:
     """Return a font with the Chinese, Japanese and Korean characters, which Matplotlib's own fonts lack."""
     path = str(files("noto_cjk_sans_jp_regular") / "NotoSansCJKjp-Regular.otf")
-    font_manager.fontManager.addfont(path)
-    return font_manager.FontProperties(fname=path).get_name()
+    for weight in (400, 700):  # Bold text takes the same glyphs, since Matplotlib complains of a missing weight.
+        entry = font_manager.FontEntry(path, _EAST_ASIAN_FAMILY, weight=weight, size="scalable")
+        font_manager.fontManager.ttflist.append(entry)
+    return _EAST_ASIAN_FAMILY
 
 
 def plain(text: object) -> str:

@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure
 
-from qsift.evaluation.figures import QUANTUM, new_figure, vector_path, write
+from qsift.evaluation.figures import QUANTUM, letter_widths, new_figure, vector_path, write
 
 #: A circuit that is wider shows its first and its last layer, each cut to this many gates.
 _MOST_COLUMNS, _MOST_GATES = 28, 80
@@ -76,7 +76,7 @@ def whole_circuit_figure(
 
 def _canvas(inputs: Sequence[str], title: str, columns: int, rows: int) -> tuple[Figure, Axes]:
     """Return a figure with its title, in which a gate takes one unit each way."""
-    margin = 1.3 + _COLUMNS_A_LETTER * max(map(len, inputs))
+    margin = 1.3 + _COLUMNS_A_LETTER * max(map(letter_widths, inputs))
     width = max(columns + 2.2, _COLUMNS_A_LETTER * max(map(len, title.splitlines())) + 2)
     figure = new_figure(_INCHES_A_COLUMN * (margin + width), 0.9 + 0.5 * rows)
     figure.set_layout_engine("none")

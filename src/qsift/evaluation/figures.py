@@ -72,9 +72,14 @@ def _east_asian_font() -> str:
     """Return a font with the Chinese, Japanese and Korean characters, which Matplotlib's own fonts lack."""
     path = str(files("noto_cjk_sans_jp_regular") / "NotoSansCJKjp-Regular.otf")
     for weight in (400, 700):  # Bold text takes the same glyphs, since Matplotlib complains of a missing weight.
-        entry = font_manager.FontEntry(path, _EAST_ASIAN_FAMILY, weight=weight, size="scalable")
+        entry = font_manager.FontEntry(fname=path, name=_EAST_ASIAN_FAMILY, weight=weight, size="scalable")
         font_manager.fontManager.ttflist.append(entry)
     return _EAST_ASIAN_FAMILY
+
+
+def letter_widths(text: str) -> int:
+    """Return a text's width in Latin letters. An East Asian character takes two."""
+    return sum(2 if east_asian_width(letter) in ("W", "F") else 1 for letter in text)
 
 
 def plain(text: object) -> str:

@@ -6,10 +6,7 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from qsift.config.base import Section
-from qsift.rules import MAX_QUBITS, SHARE, Rule, number, one_of, whole
-
-#: Journals store a candidate's KPIs in this order.
-KPIS = ("average_precision", "roc_auc", "balanced_accuracy", "accuracy", "precision", "recall", "f1", "recall_at_fpr")
+from qsift.rules import KPIS, MAX_QUBITS, SHARE, Rule, number, one_of, whole
 
 #: For the settings and for the estimators alike.
 MAP_RULES = {"reps": whole(1, 100), "entanglement": one_of(["full", "linear", "circular"])}

@@ -12,7 +12,6 @@ import numpy as np
 
 from qsift.backends.interface import Backend, EncodedRows, SearchLimits
 from qsift.backends.registry import open_backend
-from qsift.config.compute import DaskConfig
 from qsift.config.jobs import SelectConfig
 from qsift.config.selection import estimator_arguments
 from qsift.data.dataset import Dataset
@@ -32,6 +31,7 @@ from qsift.models.model import Model
 from qsift.models.storage import MODEL_FOLDER, write_model
 from qsift.monitor import Monitor
 from qsift.rules import MAX_QUBITS
+from qsift.selection.compute import open_executor
 from qsift.selection.estimator import QuantumFeatureSelector
 from qsift.selection.events import Plan, Progress, Step
 from qsift.selection.executors import ThreadExecutor
@@ -115,18 +115,17 @@ def _selector(
     _limit(selector, backend.search_limits(features, len(selector.include), len(split.test)))
 
     compute = config.compute
+    selector.n_jobs = compute.workers or -1
+    if selector.evaluator and compute.gpu:
+        raise QsiftError("compute: a GPU runs the exact kernel alone. Use backend.search=exact, or compute=cpu.")
     if selector.evaluator and selector.evaluator.metered:
-        if isinstance(compute, DaskConfig):
+        if compute.name != "cpu":
             raise QsiftError("compute: a search on an IBM device is sent from this process. Use compute=cpu.")
         # Paid jobs go out from this thread, and their ledger takes the journal's place.
-        yield selector.set_params(executor=ThreadExecutor(1), n_jobs=compute.workers or -1)
-    elif isinstance(compute, DaskConfig):
-        from qsift.selection.cluster import open_cluster
-
-        with open_cluster(compute.address, compute.workers, compute.timeout) as cluster:
-            yield selector.set_params(executor=cluster, journal=cache_dir("journals"))
-    else:
-        yield selector.set_params(n_jobs=compute.workers or -1, journal=cache_dir("journals"))
+        yield selector.set_params(executor=ThreadExecutor(1))
+        return
+    with open_executor(compute, selector.loss) as executor:
+        yield selector.set_params(executor=executor, journal=cache_dir("journals"))
 
 
 def _limit(selector: QuantumFeatureSelector, limits: SearchLimits) -> None:

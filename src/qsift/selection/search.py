@@ -89,7 +89,8 @@ class Search:
         counts = self.strategy.counts
         resumed = self._stage(self.space.start()).records.done()
         left = [counts[0] - resumed, *counts[1:]]
-        seconds = float(np.dot(left, list(self._costs.values()))) / self.executor.workers if self._costs else None
+        is_timed = self._costs and getattr(self.executor, "is_timed", True)
+        seconds = float(np.dot(left, list(self._costs.values()))) / self.executor.workers if is_timed else None
         return Plan(
             candidates=sum(counts),
             start_candidates=counts[0],

@@ -25,8 +25,7 @@ from sklearn.neighbors import NearestNeighbors
 
 from qsift import QuantumAutoencoder
 from qsift.autoencoder.ansatz import gate_list
-from qsift.autoencoder.backprop import compiled
-from qsift.autoencoder.optimizers import Descent
+from qsift.autoencoder.optimizers import Descent, Schedule
 from qsift.data.images.encode import ImageEncoder
 from qsift.files import PROJECT_ROOT
 
@@ -56,10 +55,9 @@ def tutorial(peer_python: str, n: int, layers: str) -> None:
     model.fit(states, X_val=states[:20], callback=lambda _: ends.append(time.perf_counter()))
     total, steps = time.perf_counter() - ends[0], rows // 20
 
-    program = compiled(model.scorer_.circuit)
-    descent = Descent(states.astype(np.float32), True, 15, 20, False, 0.01, "constant", DECAY)
+    descent = Descent(states.astype(np.float32), True, 20, False, Schedule(15, 0.01, "constant", DECAY))
     ends = []
-    descent.run(program, angles, np.random.default_rng(0), lambda _: not ends.append(time.perf_counter()))
+    descent.run(model.scorer_.circuit, angles, np.random.default_rng(0), lambda _: not ends.append(time.perf_counter()))
     step = float(np.median(np.diff(ends))) / steps
 
     with tempfile.TemporaryDirectory() as folder:

@@ -15,6 +15,7 @@ from qsift.autoencoder.ansatz import ANSATZES
 from qsift.config.autoencoder import AnsatzConfig, DetectorConfig, LbfgsConfig, OptimizerConfig, estimator_arguments
 from qsift.evaluation import autoencoder_plots as plots
 from qsift.evaluation.autoencoder_baselines import baseline_scores, network_layers, without_circuit
+from qsift.evaluation.circuit_plot import circuit_figure
 from qsift.files import PROJECT_ROOT
 
 
@@ -96,7 +97,7 @@ def texts(figure):
 
 
 def test_the_circuit_drawing_accounts_for_every_gate(image_model):
-    labels = texts(plots.circuit_figure(image_model.scorer_))
+    labels = texts(circuit_figure(*plots.circuit_drawing(image_model.scorer_)))
     assert labels.count("trash") == 6
     assert sum(label[:2] in ("RX", "RY", "RZ") for label in labels) == 18 + 18 + 18
     assert f"{46 * 24:,}\nmore\ngates" in labels

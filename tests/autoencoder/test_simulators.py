@@ -8,12 +8,12 @@ from hypothesis import strategies as st
 
 from qsift import QsiftError
 from qsift.autoencoder.ansatz import ANSATZES, gate_list
-from qsift.autoencoder.backprop import CompiledCircuit, compiled
+from qsift.autoencoder.backprop import CompiledCircuit
 from qsift.autoencoder.circuit import Gate, GateList
 from qsift.autoencoder.encodings.amplitude import Encoding
 from qsift.autoencoder.export import to_qibo
 from qsift.autoencoder.moments import loss_floor, principal_states, watched_states
-from qsift.autoencoder.optimizers import Descent
+from qsift.autoencoder.optimizers import Descent, Schedule
 from qsift.autoencoder.scorer import AutoencoderScorer
 
 
@@ -89,23 +89,25 @@ def test_descent_takes_keras_steps_and_uses_a_short_last_batch(name):
     angles, states = draw(circuit, 11)
     variable, reference = tf.Variable(angles, dtype="float32"), getattr(tf.keras.optimizers, name)()
     for rate in (0.1, 0.02):
-        reference.learning_rate = rate
+        reference.learning_rate, squares = rate, []
         for batch in np.split(states, [4, 8]):
             gradient = shifted_gradient(lambda a, batch=batch: circuit.losses(a, batch).mean(), variable.numpy())
+            squares.append(gradient @ gradient)
             reference.apply_gradients([(tf.constant(gradient, "float32"), variable)])
 
     seen = []
-    descent = Descent(states, name == "Adam", 2, 4, False, 0.1, "piecewise", (1, 0.2))
-    descent.run(compiled(circuit), angles, np.random.default_rng(0), lambda angles: not seen.append(angles))
+    descent = Descent(states, name == "Adam", 4, False, Schedule(2, 0.1, "piecewise", (1, 0.2)))
+    descent.run(circuit, angles, np.random.default_rng(0), lambda reached: not seen.append(reached))
     # Rotations that cannot change the loss are left out: Adam magnifies their rounding errors.
     matters = np.abs(gradient) > 1e-6
-    np.testing.assert_allclose(seen[-1][matters], variable.numpy()[matters], atol=2e-4)
+    np.testing.assert_allclose(seen[-1].parameters[matters], variable.numpy()[matters], atol=2e-4)
+    assert seen[-1].gradient_norm == pytest.approx(np.mean(squares) ** 0.5, rel=1e-3)
 
 
 def test_schedules():
     def rates(schedule):
-        descent = Descent(np.empty(0), True, 4, 1, False, 2.0, schedule, (1, 0.1))
-        return np.concatenate([descent.rates(epoch, 2) for epoch in range(4)])
+        course = Schedule(4, 2.0, schedule, (1, 0.1))
+        return np.concatenate([course.rates(epoch, 2) for epoch in range(4)])
 
     np.testing.assert_allclose(rates("constant"), [2] * 8)
     np.testing.assert_allclose(rates("piecewise"), [2] * 4 + [0.2] * 4)

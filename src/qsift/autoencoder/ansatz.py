@@ -1,23 +1,27 @@
-"""The encoder circuits, each defined once, in Qibo.
+"""The built-in encoder circuits, each defined once in Qibo, and the reading of any other.
 
-An ansatz is a function ``(n_qubits, layers, trash_qubits) -> Circuit`` that uses RX, RY, RZ, CNOT and CZ.
-Every rotation is trained; the angles it is built with are ignored.
+An ansatz is a unitary Qibo or Qiskit circuit, or a function ``(n_qubits, layers, trash_qubits)`` that returns one.
+Qibo's trainable gates and Qiskit's free parameters are trained; the values that they were built with are ignored.
 """
 
 from collections.abc import Callable
 from functools import lru_cache
+from typing import Any
 
 from qibo import Circuit, gates
 
+from qsift import plugins
 from qsift.autoencoder.circuit import Gate, GateList
 from qsift.errors import QsiftError, did_you_mean
 
-Ansatz = Callable[[int, int, int], Circuit]
-ANSATZES: dict[str, Ansatz] = {}
+#: A name, ``module:function``, a function, or a circuit of either library.
+Ansatz = Any
+Builder = Callable[[int, int, int], Any]
+ANSATZES: dict[str, Builder] = {}
 _XYZ = (gates.RX, gates.RY, gates.RZ)
 
 
-def register(ansatz: Ansatz) -> Ansatz:
+def register(ansatz: Builder) -> Builder:
     """Make an ansatz available under its function's name."""
     ANSATZES[ansatz.__name__] = ansatz
     return ansatz
@@ -57,21 +61,67 @@ def _layered(
     return circuit
 
 
-def gate_list(ansatz: str | Ansatz, n_qubits: int, layers: int, trash_qubits: int) -> GateList:
-    """Build an ansatz, given by name or as a function, and read off its gates."""
+def gate_list(ansatz: Ansatz, n_qubits: int, layers: int, trash_qubits: int) -> GateList:
+    """Build an ansatz, and read off its gates."""
+    if isinstance(ansatz, str) and ansatz in ANSATZES:
+        return _registered(ANSATZES[ansatz], n_qubits, layers, trash_qubits)
+    return _read(build(ansatz, n_qubits, layers, trash_qubits), trash_qubits)
+
+
+def build(ansatz: Ansatz, n_qubits: int, layers: int, trash_qubits: int) -> Any:
+    """Return the ansatz as its author wrote it, in Qibo or in Qiskit."""
+    GateList(n_qubits, trash_qubits, ())  # refuses impossible counts before a function is asked
     if isinstance(ansatz, str):
-        if ansatz not in ANSATZES:
-            hint = did_you_mean(ansatz, ANSATZES)
-            raise QsiftError(f'ansatz: "{ansatz}" is unknown. Choose from {", ".join(ANSATZES)}.{hint}')
-        ansatz = ANSATZES[ansatz]
-    return _read(ansatz, n_qubits, layers, trash_qubits)
+        ansatz = _by_name(ansatz)
+    if callable(ansatz) and not isinstance(ansatz, Circuit):
+        ansatz = plugins.call(ansatz, "ansatz", n_qubits=n_qubits, layers=layers, trash_qubits=trash_qubits)
+    if not isinstance(ansatz, Circuit):
+        from qiskit import QuantumCircuit
+
+        if not isinstance(ansatz, QuantumCircuit):
+            raise QsiftError(f"ansatz: it gives a {type(ansatz).__name__}. Return a Qibo or a Qiskit circuit.")
+    width = ansatz.nqubits if isinstance(ansatz, Circuit) else ansatz.num_qubits
+    if width != n_qubits:
+        raise QsiftError(
+            f"ansatz: its circuit has {width} qubits, and the encoded rows take {n_qubits}. Build it on {n_qubits}, "
+            "or give a function of (n_qubits, layers, trash_qubits)."
+        )
+    return ansatz
+
+
+def _by_name(name: str) -> Any:
+    if name in ANSATZES:
+        return ANSATZES[name]
+    if ":" in name:
+        return plugins.load(name, "ansatz")
+    raise QsiftError(
+        f'ansatz: "{name}" is unknown. Choose from {", ".join(ANSATZES)}, or name your own as module:function.'
+        + did_you_mean(name, ANSATZES)
+    )
 
 
 @lru_cache(maxsize=16)
-def _read(ansatz: Ansatz, n_qubits: int, layers: int, trash_qubits: int) -> GateList:
-    GateList(n_qubits, trash_qubits, ())  # refuses impossible counts before Qibo is asked
-    queue = ansatz(n_qubits, layers, trash_qubits).queue
-    circuit = GateList(n_qubits, trash_qubits, tuple(Gate(gate.name, tuple(gate.qubits)) for gate in queue))
-    if not circuit.n_parameters:
-        raise QsiftError("ansatz: its circuit has nothing to train. Add RX, RY or RZ gates.")
-    return circuit
+def _registered(ansatz: Builder, n_qubits: int, layers: int, trash_qubits: int) -> GateList:
+    return _read(build(ansatz, n_qubits, layers, trash_qubits), trash_qubits)
+
+
+def _read(circuit: Any, trash_qubits: int) -> GateList:
+    if isinstance(circuit, Circuit) and _is_plain(circuit):
+        listed = tuple(Gate(gate.name, tuple(gate.qubits)) for gate in circuit.queue)
+        return GateList(circuit.nqubits, trash_qubits, listed)
+
+    from qsift.autoencoder.lowering import lower  # These load Qiskit.
+    from qsift.autoencoder.qibo_circuits import to_qiskit
+
+    return lower(to_qiskit(circuit) if isinstance(circuit, Circuit) else circuit, trash_qubits)
+
+
+def _is_plain(circuit: Circuit) -> bool:
+    """Whether it holds only CNOTs, CZs and rotations that each train an angle of their own."""
+    rotations = [gate for gate in circuit.queue if type(gate) not in (gates.CNOT, gates.CZ)]
+    if not rotations or len(set(map(id, rotations))) < len(rotations):
+        return False
+    return all(
+        type(gate) in _XYZ and gate.trainable and not gate.control_qubits and isinstance(gate.initparams, float | int)
+        for gate in rotations
+    )

@@ -16,6 +16,7 @@ from itertools import product
 import numpy as np
 
 from qsift.autoencoder.circuit import SLOTS, UNITS, GateList
+from qsift.autoencoder.ties import Sums
 
 # TensorFlow's C++ side reads these on import. The second ends a notice that the first does not reach.
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
@@ -29,12 +30,17 @@ _SINES = np.array(list(product((0, 1), repeat=SLOTS)), np.int32)
 
 
 class CompiledCircuit:
-    """One circuit, compiled. A batch shape compiles on its first use and is then kept."""
+    """One circuit, compiled. A batch shape compiles on its first use and is then kept.
 
-    def __init__(self, circuit: GateList, dtype: type[np.floating] = np.float32) -> None:
+    It takes states as the columns that `moments.real_form` makes of them, which have ``height`` entries.
+    """
+
+    def __init__(self, circuit: GateList, dtype: type[np.floating] = np.float32, complex_states: bool = False) -> None:
         blocks = circuit.blocks
         self.dtype, self.size = dtype, 2**circuit.n_qubits
-        self._parts = 1 if circuit.is_real else 2
+        self.height = 2 * self.size if complex_states else self.size
+        self._parts = 1 if circuit.is_real and not complex_states else 2
+        self._ties = circuit.ties
         self._count, self._width = blocks.angles.shape[:2]
         self._side = self._parts << self._width
         # Row b reorders the amplitudes before block b, and the last row after the last block.
@@ -45,7 +51,7 @@ class CompiledCircuit:
         self._signs = signs if (signs < 0).any() else None
         self._observable = np.tile(circuit.trash_observable, self._parts).astype(dtype)[:, None]
         self._slots = blocks.angles.reshape(-1, SLOTS).T[:, None].astype(np.int32)
-        self._places = np.argsort(blocks.angles, axis=None)[: circuit.n_parameters].astype(np.int32)
+        self._places = np.argsort(blocks.angles, axis=None)[: circuit.n_rotations].astype(np.int32)
         self._quaternion_table = _quaternion_table(blocks.axes.reshape(-1, SLOTS)).astype(dtype)
         self._matrix_table = _matrix_table(self._width, self._parts).astype(dtype)
         self._evaluate = tf.function(self._loss_and_gradient, jit_compile=True, autograph=False)
@@ -59,17 +65,19 @@ class CompiledCircuit:
 
     def descend(
         self, memory: np.ndarray, batches: np.ndarray, rates: np.ndarray, done: int, steps: int, *, adam: bool
-    ) -> np.ndarray:
+    ) -> tuple[np.ndarray, float]:
         """Take a step on each of the first ``steps`` batches, after ``done`` earlier ones.
 
         ``memory`` has three rows: the angles, and Adam's running means of the gradient and of its square.
+        Return it as it is afterwards, and the sum of the gradients' squared norms.
         """
         if adam:
             taken = done + 1 + np.arange(len(rates))
             rates = rates * np.sqrt(1 - _BETA_2**taken) / (1 - _BETA_1**taken)
         arrays = [np.asarray(array, self.dtype) for array in (*memory, batches, rates)]
         with tf.device("CPU"):
-            return np.array(self._descend(*arrays, np.array(steps, np.int32), adam))
+            *after, squares = self._descend(*arrays, np.array(steps, np.int32), adam)
+        return np.array(after), float(squares.numpy().sum())
 
     def _steps(
         self,
@@ -81,17 +89,31 @@ class CompiledCircuit:
         steps: tf.Tensor,
         adam: bool,
     ) -> tuple[tf.Tensor, ...]:
-        def step(index: tf.Tensor, angles: tf.Tensor, mean: tf.Tensor, square: tf.Tensor) -> tuple:
+        def step(index: tf.Tensor, angles: tf.Tensor, mean: tf.Tensor, square: tf.Tensor, total: tf.Tensor) -> tuple:
             gradient = self._loss_and_gradient(angles, tf.gather(batches, index))[1]
+            total += gradient * gradient
             if adam:
                 mean = _BETA_1 * mean + (1 - _BETA_1) * gradient
                 square = _BETA_2 * square + (1 - _BETA_2) * gradient * gradient
                 gradient = mean / (tf.sqrt(square) + _EPSILON)
-            return index + 1, angles - tf.gather(rates, index) * gradient, mean, square
+            return index + 1, angles - tf.gather(rates, index) * gradient, mean, square, total
 
-        return tf.while_loop(lambda index, *_: index < steps, step, (0, angles, mean, square))[1:]
+        return tf.while_loop(lambda index, *_: index < steps, step, (0, angles, mean, square, tf.zeros_like(angles)))[
+            1:
+        ]
 
-    def _loss_and_gradient(self, angles: tf.Tensor, states: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    def _loss_and_gradient(self, parameters: tf.Tensor, states: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        if self._ties is None:
+            return self._by_rotation(parameters, states)
+        angles = self._summed(self._ties.by_rotation, parameters) + np.array(self._ties.offsets, self.dtype)
+        loss, gradient = self._by_rotation(angles, states)
+        return loss, self._summed(self._ties.by_parameter, gradient)
+
+    def _summed(self, sums: Sums, values: tf.Tensor) -> tf.Tensor:
+        return tf.reduce_sum(sums.weights.astype(self.dtype) * tf.gather(values, sums.places), 1)
+
+    def _by_rotation(self, angles: tf.Tensor, states: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        """Return the loss and its gradient in each rotation's angle."""
         count, qubits = self._count, range(self._width)
         halves = tf.gather(tf.pad(angles, [[0, 1]]), self._slots) / 2
         waves = tf.reshape(tf.cos(halves - np.array([[0], [np.pi / 2]], self.dtype)), [2 * SLOTS, -1])
@@ -137,7 +159,7 @@ class CompiledCircuit:
             gradients = gradients.write(block, tf.matmul(adjoint, inputs.read(block), transpose_b=True))
             return block - 1, tf.reshape(tf.gather(transposed, block) @ adjoint, tall), gradients
 
-        psi = tf.pad(states, [[0, tall[0] - self.size], [0, 0]])
+        psi = tf.pad(states, [[0, tall[0] - self.height], [0, 0]])
         inputs = tf.TensorArray(self.dtype, count, element_shape=wide)
         _, psi, inputs = tf.while_loop(lambda block, *_: block < count, forward, (0, psi, inputs))
         psi = signed(tf.gather(psi, self._sources[-1]), count)
@@ -148,9 +170,9 @@ class CompiledCircuit:
 
 
 @lru_cache(maxsize=16)
-def compiled(circuit: GateList) -> CompiledCircuit:
+def compiled(circuit: GateList, complex_states: bool = False, dtype: type[np.floating] = np.float32) -> CompiledCircuit:
     """Return the circuit's program, so that a second fit compiles nothing."""
-    return CompiledCircuit(circuit)
+    return CompiledCircuit(circuit, dtype, complex_states)
 
 
 def _quaternion_table(axes: np.ndarray) -> np.ndarray:

@@ -14,6 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from qsift.autoencoder.ties import Ties
 from qsift.errors import QsiftError
 from qsift.rules import MAX_QUBITS
 
@@ -50,11 +51,15 @@ class Blocks(NamedTuple):
 
 @dataclass(frozen=True)
 class GateList:
-    """The encoder circuit, without its angles. The first ``trash_qubits`` qubits are the trash."""
+    """The encoder circuit, without its angles. The first ``trash_qubits`` qubits are the trash.
+
+    Without ``ties``, each rotation's angle is a parameter of its own. Methods take the parameters.
+    """
 
     n_qubits: int
     trash_qubits: int
     gates: tuple[Gate, ...]
+    ties: Ties | None = None
 
     def __post_init__(self) -> None:
         if not 1 <= self.trash_qubits <= self.n_qubits <= MAX_QUBITS:
@@ -71,8 +76,21 @@ class GateList:
                 )
 
     @cached_property
-    def n_parameters(self) -> int:
+    def n_rotations(self) -> int:
         return sum(gate.name in ROTATIONS for gate in self.gates)
+
+    @property
+    def n_parameters(self) -> int:
+        return self.ties.n_parameters if self.ties else self.n_rotations
+
+    @cached_property
+    def trained_rotations(self) -> np.ndarray:
+        """The positions, among the rotations, of those that are not fixed."""
+        return np.unique([rotation for rotation, _, _ in self.ties.terms] if self.ties else range(self.n_rotations))
+
+    def rotation_angles(self, parameters: np.ndarray) -> np.ndarray:
+        """Return the angle of each rotation."""
+        return self.ties.by_rotation.of(parameters) + self.ties.offsets if self.ties else parameters
 
     @cached_property
     def is_real(self) -> bool:
@@ -93,7 +111,7 @@ class GateList:
         if angles.shape != (self.n_parameters,) or not np.isfinite(angles).all():
             raise QsiftError(
                 f"{setting}: {np.isfinite(angles).sum():,} finite angles do not fit a circuit of {self.n_parameters:,} "
-                f"rotations on {self.n_qubits} qubits. Use the ansatz, layers and trash qubits they were trained with."
+                f"parameters on {self.n_qubits} qubits. Use the ansatz, layers and trash qubits they were trained with."
             )
 
     def apply(self, angles: np.ndarray, states: np.ndarray, *, inverse: bool = False) -> np.ndarray:
@@ -128,7 +146,7 @@ class GateList:
         return (output * output.conj()).real @ self.trash_observable
 
     def _matrices(self, angles: np.ndarray) -> np.ndarray:
-        halves = np.append(angles, 0.0)[self.blocks.angles][..., None, None] / 2
+        halves = np.append(self.rotation_angles(angles), 0.0)[self.blocks.angles][..., None, None] / 2
         rotations = np.cos(halves) * UNITS[0] + np.sin(halves) * UNITS[self.blocks.axes]
         fused = rotations[:, :, 0]
         for slot in range(1, SLOTS):
@@ -147,17 +165,24 @@ class _Stage(NamedTuple):
     entanglers: list[Gate]
 
 
-def _stages(gates: tuple[Gate, ...]) -> list[_Stage]:
+def _stages(gates: tuple[Gate, ...], n_qubits: int) -> list[_Stage]:
+    """Put each gate into the earliest stage that can take it."""
     stages, positions = [_Stage({}, [])], count()
+    latest, entangled = [0] * n_qubits, [False] * n_qubits  # each qubit's last stage, and whether it is entangled there
     for gate in gates:
         if gate.name in ENTANGLERS:
-            stages[-1].entanglers.append(gate)
+            stage = max(latest[qubit] for qubit in gate.qubits)
+            stages[stage].entanglers.append(gate)
+            for qubit in gate.qubits:
+                latest[qubit], entangled[qubit] = stage, True
             continue
         (qubit,) = gate.qubits
-        entangled = any(qubit in earlier.qubits for earlier in stages[-1].entanglers)
-        if entangled or len(stages[-1].rotations.get(qubit, [])) == SLOTS:
+        if entangled[qubit] or len(stages[latest[qubit]].rotations.get(qubit, [])) == SLOTS:
+            latest[qubit], entangled[qubit] = latest[qubit] + 1, False
+        if latest[qubit] == len(stages):
             stages.append(_Stage({}, []))
-        stages[-1].rotations.setdefault(qubit, []).append((next(positions), ROTATIONS.index(gate.name) + 1))
+        rotation = (next(positions), ROTATIONS.index(gate.name) + 1)
+        stages[latest[qubit]].rotations.setdefault(qubit, []).append(rotation)
     return stages
 
 
@@ -167,7 +192,7 @@ def _compile(circuit: GateList) -> Blocks:
     width = ceil(n / blocks_per_layer)
     index = np.arange(2**n)
     plan: list[tuple[list[int], dict[int, list[tuple[int, int]]], list[Gate]]] = []
-    for stage in _stages(circuit.gates):
+    for stage in _stages(circuit.gates, n):
         busy = sorted({*stage.rotations, *(() if plan else range(width))})  # the first block needs no reordering
         groups = [busy[start : start + width] for start in range(0, len(busy), width)]
         plan += [(group, stage.rotations, stage.entanglers if group is groups[-1] else []) for group in groups]
@@ -175,7 +200,7 @@ def _compile(circuit: GateList) -> Blocks:
     # A block's layout lists, for each of its positions, the amplitude's index in the usual qubit order.
     orders = [group + [qubit for qubit in range(n) if qubit not in group] for group, _, _ in plan]
     layouts = [index.reshape((2,) * n).transpose(order).ravel() for order in orders] + [index]
-    angles = np.full((len(plan), width, SLOTS), circuit.n_parameters)
+    angles = np.full((len(plan), width, SLOTS), circuit.n_rotations)
     axes = np.zeros_like(angles)
     sources = np.empty((len(plan), 2**n), np.intp)
     signs = np.ones(sources.shape, np.int8)

@@ -21,7 +21,7 @@ from qsift.autoencoder.encodings.amplitude import Encoding
 from qsift.autoencoder.encodings.local import LocalEncoding
 from qsift.autoencoder.encodings.table import TableEncoding
 from qsift.autoencoder.moments import amplitude_parts, loss_floor, principal_states, watched_states
-from qsift.autoencoder.optimizers import Descent, Lbfgs
+from qsift.autoencoder.optimizers import Descent, Lbfgs, Optimizer, Schedule
 from qsift.autoencoder.scorer import AutoencoderScorer
 from qsift.autoencoder.threshold import threshold_at
 from qsift.autoencoder.training import Epoch, Training
@@ -49,7 +49,8 @@ class QuantumAutoencoder(OutlierMixin, BaseEstimator):
     A row's anomaly score, and the loss, is the mean number of trash qubits that read 0 after the circuit.
 
     Args:
-        ansatz: ``"ring"``, ``"line"``, ``"real"``, or a function as in ``qsift.autoencoder.ansatz``.
+        ansatz: ``"ring"``, ``"line"``, ``"real"``, a unitary Qibo or Qiskit circuit, or a function (also as
+            ``"module:function"``) of ``(n_qubits, layers, trash_qubits)`` that returns one.
         layers: The ansatz's depth.
         trash_qubits: How many qubits are measured. None is all of them with prototypes; else all but two, at least two.
         encoding: ``"image"``, ``"table"``, or ``"amplitude"`` for the row divided by its length. ``"auto"`` is
@@ -75,7 +76,7 @@ class QuantumAutoencoder(OutlierMixin, BaseEstimator):
         random_state: The seed of the hold-out, the prototypes, the first angles and the batches.
 
     Attributes:
-        parameters_: The trained angles, in the order of the circuit's rotations.
+        parameters_: The trained angles, in the order of the circuit's parameters.
         scorer_: The trained model, which needs NumPy alone.
         history_: An ``Epoch`` for each epoch; ``best_epoch_`` is the number of the one that was kept.
         loss_floor_: The training loss that no circuit on these qubits can beat.
@@ -90,7 +91,7 @@ class QuantumAutoencoder(OutlierMixin, BaseEstimator):
     def __init__(
         self,
         *,
-        ansatz: "str | Ansatz" = "ring",
+        ansatz: "Ansatz" = "ring",
         layers: int = 48,
         trash_qubits: int | None = None,
         encoding: str = "auto",
@@ -138,7 +139,7 @@ class QuantumAutoencoder(OutlierMixin, BaseEstimator):
 
     @classmethod
     def from_parameters(
-        cls, angles: Any, n_qubits: int = 6, layers: int = 6, trash_qubits: int = 3, *, ansatz: "str | Ansatz" = "ring"
+        cls, angles: Any, n_qubits: int = 6, layers: int = 6, trash_qubits: int = 3, *, ansatz: "Ansatz" = "ring"
     ) -> Self:
         """Return a detector of rows of 2^n values, with these angles and plain amplitude encoding.
 
@@ -258,7 +259,9 @@ class QuantumAutoencoder(OutlierMixin, BaseEstimator):
             circuit.check_angles(initial, "initial_parameters")
         watched = watched_states(chosen.principal), watched_states(principal_states(held_out, encoding))
         optimizer = self._optimizer(train, encoding, chosen.principal, pool)
-        training = Training(circuit, optimizer, *watched, self.patience, self.restarts, self.keep_best, callback, pool)
+        training = Training(
+            circuit, optimizer, self.epochs, *watched, self.patience, self.restarts, self.keep_best, callback, pool
+        )
         kept = training.run(initial, rng)
         if isinstance(encoding, TableEncoding):
             encoding = encoding.with_outlier_state(circuit, kept.parameters)
@@ -277,14 +280,14 @@ class QuantumAutoencoder(OutlierMixin, BaseEstimator):
         trash_qubits = self.trash_qubits or encoding.default_trash_qubits
         return gate_list(self.ansatz, encoding.n_qubits, int(self.layers), int(trash_qubits))
 
-    def _optimizer(
-        self, rows: np.ndarray, encoding: Encoding, principal: np.ndarray, pool: Executor
-    ) -> Lbfgs | Descent:
+    def _optimizer(self, rows: np.ndarray, encoding: Encoding, principal: np.ndarray, pool: Executor) -> Optimizer:
         if self.optimizer == "lbfgs":
             return Lbfgs(principal, self.epochs, self.iterations, pool)
         states = np.concatenate([part.astype(np.float32) for part in amplitude_parts(rows, encoding)])
         adam, lr = self.optimizer == "adam", self.lr or _RATES[self.optimizer]
-        return Descent(states, adam, self.epochs, self.batch_size, self.shuffle, lr, self.schedule, self.decay)
+        return Descent(
+            states, adam, self.batch_size, self.shuffle, Schedule(self.epochs, lr, self.schedule, self.decay)
+        )
 
     def _adopt(self, circuit: GateList, angles: np.ndarray, encoding: Encoding) -> None:
         name = self.ansatz if isinstance(self.ansatz, str) else getattr(self.ansatz, "__name__", "custom")

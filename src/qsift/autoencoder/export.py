@@ -3,6 +3,7 @@
 In every export, qubits 0 to ``trash_qubits - 1`` are the trash in Qibo's numbering, where qubit 0 is the most
 significant bit of an amplitude's index. Qiskit counts from the least significant bit, so there and in OpenQASM
 qubit j becomes qubit n - 1 - j. All three then have the same matrix and take ``scorer.states(X)`` as it is.
+They hold the gate list's RX, RY, RZ, CNOT and CZ gates, into which any other gate of an ansatz was decomposed.
 """
 
 from __future__ import annotations
@@ -25,7 +26,7 @@ if TYPE_CHECKING:
 
 def bound_gates(scorer: AutoencoderScorer) -> Iterator[tuple[str, tuple[int, ...], list[float]]]:
     """Yield each gate's name, its qubits in Qibo's numbering, and its angle in a list if it has one."""
-    angles = iter(scorer.parameters.tolist())
+    angles = iter(scorer.circuit.rotation_angles(scorer.parameters).tolist())
     for name, qubits in scorer.circuit.gates:
         yield name, qubits, [next(angles)] if name in ROTATIONS else []
 

@@ -43,6 +43,11 @@ def principal_states(rows: np.ndarray, encoding: Encoding) -> np.ndarray:
     return np.pad(factor[::-1] / np.sqrt(len(rows)), [(0, 0), (0, 2**encoding.n_qubits - encoding.width)])
 
 
+def real_form(states: np.ndarray) -> np.ndarray:
+    """Return real rows as they are, and complex ones as their real parts and then their imaginary parts."""
+    return np.hstack([states.real, states.imag]) if np.iscomplexobj(states) else states
+
+
 def principal_axes(principal: np.ndarray, width: int) -> np.ndarray:
     """Return, as unit rows of this width, the principal states that the rows occupy."""
     eigenvalues = np.vecdot(principal, principal)

@@ -6,16 +6,35 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import count
 from math import ceil
-from typing import TYPE_CHECKING
+from typing import NamedTuple, Protocol
 
 import numpy as np
 from scipy.optimize import minimize
 
-if TYPE_CHECKING:
-    from qsift.autoencoder.backprop import CompiledCircuit
+from qsift.autoencoder.circuit import GateList
+from qsift.autoencoder.moments import real_form
 
-#: Told an epoch's angles; answers whether to go on.
-Report = Callable[[np.ndarray], bool]
+
+class Reached(NamedTuple):
+    """Where an optimizer stands at the end of an epoch. `training.Epoch` describes the fields."""
+
+    parameters: np.ndarray
+    gradient_norm: float
+    #: In this epoch alone.
+    circuits: int = 0
+    device_loss: float | None = None
+    device_val_loss: float | None = None
+
+
+#: Told of an epoch's end; answers whether to go on.
+Report = Callable[[Reached], bool]
+
+
+class Optimizer(Protocol):
+    def run(self, circuit: GateList, angles: np.ndarray, rng: np.random.Generator, report: Report) -> None:
+        """Train from these angles, until the epochs are over or ``report`` says to stop."""
+
+
 #: L-BFGS trains on this many amplitudes in all, but on no fewer states. Up to 7 qubits that is every principal state.
 #: Beyond, it is the leading ones: a few hundred angles cannot place more.
 _TRAINED_AMPLITUDES, _MIN_TRAINED_STATES = 2**14, 16
@@ -38,24 +57,30 @@ class Lbfgs:
     iterations: int
     pool: Executor
 
-    def run(self, program: "CompiledCircuit", angles: np.ndarray, rng: np.random.Generator, report: Report) -> None:
-        size = self.principal.shape[1]
-        states = np.zeros((size, min(size, max(_MIN_TRAINED_STATES, _TRAINED_AMPLITUDES // size))), program.dtype)
-        leading = self.principal[: states.shape[1]]
-        states[:, : len(leading)] = leading.T
+    def run(self, circuit: GateList, angles: np.ndarray, rng: np.random.Generator, report: Report) -> None:
+        from qsift.autoencoder.backprop import compiled
+
+        program = compiled(circuit, np.iscomplexobj(self.principal))
+        size = program.size
+        trained = min(size, max(_MIN_TRAINED_STATES, _TRAINED_AMPLITUDES // size))
+        states, leading = np.zeros((program.height, trained), program.dtype), self.principal[:trained]
+        states[:, : len(leading)] = real_form(leading).T
         # The number of parts is fixed, so the threads cannot change a result.
         parts = [part.copy() for part in np.hsplit(states, np.clip(states.size // _PART_AMPLITUDES, 1, _MAX_PARTS))]
         each = self.pool.map if len(parts) > 1 else map
-        taken, unreported = count(1), True
+        taken, unreported, latest_norm = count(1), True, 0.0
 
         def loss_and_gradient(angles: np.ndarray) -> tuple[float, np.ndarray]:
+            nonlocal latest_norm
             losses, gradients = zip(*each(partial(program.loss_and_gradient, angles), parts), strict=True)
-            return sum(losses), np.sum(gradients, axis=0)
+            gradient = np.sum(gradients, axis=0)
+            latest_norm = float(np.linalg.norm(gradient))
+            return sum(losses), gradient
 
         def after_step(angles: np.ndarray) -> None:
             nonlocal unreported
             unreported = next(taken) % self.iterations > 0
-            if not unreported and not report(angles):
+            if not unreported and not report(Reached(angles, latest_norm)):
                 raise StopIteration
 
         steps = self.epochs * self.iterations
@@ -68,48 +93,60 @@ class Lbfgs:
             options={"maxiter": steps, "maxfun": _EVALUATIONS_PER_STEP * steps, "ftol": 0, "gtol": _CONVERGED},
         )
         if unreported:  # it converged within an epoch
-            report(result.x)
+            report(Reached(result.x, float(np.linalg.norm(result.jac))))
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """The course of the learning rate over the epochs."""
+
+    epochs: int
+    lr: float
+    kind: str
+    decay: Sequence[float]
+
+    def rates(self, epoch: int, steps: int) -> np.ndarray:
+        """Return the learning rate of each step of an epoch, counted from 0."""
+        if self.kind == "cosine":
+            return self.lr * (1 + np.cos(np.pi * (epoch + np.arange(steps) / steps) / self.epochs)) / 2
+        factor = self.decay[epoch * len(self.decay) // self.epochs] if self.kind == "piecewise" else 1.0
+        return np.full(steps, self.lr * factor)
 
 
 @dataclass(frozen=True)
 class Descent:
     """Adam or plain gradient descent on batches of states. An epoch is one pass over the rows."""
 
+    #: Complex states have all 2^n amplitudes; real ones may leave out the padding.
     states: np.ndarray
     adam: bool
-    epochs: int
     batch_size: int
     shuffle: bool
-    lr: float
-    schedule: str
-    decay: Sequence[float]
+    schedule: Schedule
 
-    def rates(self, epoch: int, steps: int) -> np.ndarray:
-        """Return the learning rate of each step of an epoch, counted from 0."""
-        if self.schedule == "cosine":
-            return self.lr * (1 + np.cos(np.pi * (epoch + np.arange(steps) / steps) / self.epochs)) / 2
-        factor = self.decay[epoch * len(self.decay) // self.epochs] if self.schedule == "piecewise" else 1.0
-        return np.full(steps, self.lr * factor)
+    def run(self, circuit: GateList, angles: np.ndarray, rng: np.random.Generator, report: Report) -> None:
+        from qsift.autoencoder.backprop import compiled
 
-    def run(self, program: "CompiledCircuit", angles: np.ndarray, rng: np.random.Generator, report: Report) -> None:
+        program = compiled(circuit, np.iscomplexobj(self.states))
         rows, batch = len(self.states), min(self.batch_size, len(self.states))
         steps = ceil(rows / batch)
         # Batches go to the program in groups of a fixed shape, so the number of rows compiles nothing anew.
         group = int(np.clip(_GROUP_AMPLITUDES // (batch * program.size), 1, _MAX_GROUP))
-        batches, rates = np.zeros((group, program.size, batch), program.dtype), np.zeros(group)
+        batches, rates = np.zeros((group, program.height, batch), program.dtype), np.zeros(group)
         # States are weighted so that a batch's summed loss is its mean. The last batch may be short.
         weights = np.full(steps * batch, batch**-0.5, program.dtype)
         weights[-batch:] = (rows - (steps - 1) * batch) ** -0.5
         weights[rows:] = 0
         memory = np.pad(angles[None], [(0, 2), (0, 0)])
-        for epoch in range(self.epochs):
+        for epoch in range(self.schedule.epochs):
             order = np.resize(rng.permutation(rows) if self.shuffle else np.arange(rows), len(weights))
-            schedule = self.rates(epoch, steps)
+            schedule, squared_norms = self.schedule.rates(epoch, steps), 0.0
             for start in range(0, steps, group):
                 length, part = min(group, steps - start), slice(start * batch, (start + group) * batch)
-                states = (self.states[order[part]] * weights[part, None]).reshape(length, batch, -1)
+                states = (real_form(self.states[order[part]]) * weights[part, None]).reshape(length, batch, -1)
                 batches[:length, : states.shape[2]] = states.transpose(0, 2, 1)
                 rates[:length] = schedule[start : start + group]
-                memory = program.descend(memory, batches, rates, epoch * steps + start, length, adam=self.adam)
-            if not report(memory[0].astype(float)):
+                memory, squares = program.descend(memory, batches, rates, epoch * steps + start, length, adam=self.adam)
+                squared_norms += squares
+            if not report(Reached(memory[0].astype(float), (squared_norms / steps) ** 0.5)):
                 return

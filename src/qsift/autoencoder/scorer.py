@@ -15,6 +15,7 @@ from qsift.autoencoder import export
 from qsift.autoencoder.circuit import Gate, GateList
 from qsift.autoencoder.encodings.amplitude import Encoding
 from qsift.autoencoder.encodings.registry import encoding_from_state
+from qsift.autoencoder.ties import Ties
 from qsift.circuits.forms import Circuits
 from qsift.errors import QsiftError
 
@@ -110,7 +111,8 @@ class AutoencoderScorer:
 
     def to_state(self) -> dict[str, Any]:
         """Return everything that scoring needs, as JSON values and numeric arrays."""
-        return {
+        ties = {"ties": self.circuit.ties.to_state()} if self.circuit.ties else {}
+        return ties | {
             "ansatz": self.ansatz,
             "layers": self.layers,
             "n_qubits": self.n_qubits,
@@ -123,7 +125,8 @@ class AutoencoderScorer:
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> Self:
         gates = tuple(Gate(name, tuple(map(int, qubits))) for name, *qubits in map(str.split, state["gates"]))
-        circuit = GateList(state["n_qubits"], state["trash_qubits"], gates)
+        ties = Ties.from_state(state["ties"]) if "ties" in state else None
+        circuit = GateList(state["n_qubits"], state["trash_qubits"], gates, ties)
         encoding = encoding_from_state(state["encoding"])
         return cls(circuit, np.asarray(state["parameters"], float), encoding, state["ansatz"], state["layers"])
 

@@ -48,6 +48,8 @@ class Patch:
 
     qubits: tuple[int, ...]
     target: Target
+    #: A user's Aer ``NoiseModel``, which takes the place of the target's calibration.
+    noise_model: Any = None
 
     def transpiler(self, level: int) -> PassManager:
         """Return passes that always give the same circuit, in the patch's gates and couplings."""

@@ -13,7 +13,7 @@ MAX_CONTAMINATION = 0.1
 
 #: For the settings and for ``QuantumAutoencoder`` alike.
 RULES = {
-    "ansatz": Rule("a name or a function", lambda value: isinstance(value, str) or callable(value)),
+    "ansatz": Rule("a name, a function or a circuit", lambda value: _may_be_an_ansatz(value)),
     "layers": whole(1, 1000),
     "trash_qubits": whole(1, MAX_QUBITS).or_else(None),
     "encoding": one_of(["auto", "image", "table", "amplitude"]),
@@ -29,6 +29,10 @@ RULES = {
     "restarts": whole(0),
     **dict.fromkeys(["false_positive_rate", "validation_size"], SHARE),
 }
+
+
+def _may_be_an_ansatz(value: Any) -> bool:
+    return isinstance(value, str) or callable(value) or hasattr(value, "num_qubits")
 
 
 def _are_rates(values: Any) -> bool:

@@ -16,13 +16,13 @@ _EXAMPLES, _FEATURES, _AVERAGED = 8, 15, 2000
 _FEWEST = 5
 
 
-def circuit_figure(scorer: AutoencoderScorer) -> Figure:
-    """Draw the encoder with its angles, in Qibo's qubit order."""
+def circuit_drawing(scorer: AutoencoderScorer) -> circuit_plot.Drawing:
+    """Return the encoder with its angles, in Qibo's qubit order."""
     gates = [circuit_plot.DrawnGate(name, qubits, *angle) for name, qubits, angle in bound_gates(scorer)]
     qubits = range(scorer.n_qubits)
     roles = ["trash" if qubit < scorer.trash_qubits else "kept" for qubit in qubits]
     title = f"{plain(scorer.ansatz)}: {scorer.layers} layers, {scorer.parameters.size:,} angles"
-    return circuit_plot.circuit_figure(gates, [f"q{qubit}" for qubit in qubits], roles, title)
+    return circuit_plot.Drawing(gates, [f"q{qubit}" for qubit in qubits], roles, title)
 
 
 def reconstruction_figure(

@@ -28,7 +28,9 @@ from qsift.data.tables.encode import TableEncoder, fit_encoder
 from qsift.errors import QsiftError
 from qsift.evaluation import autoencoder_plots, plots
 from qsift.evaluation.autoencoder_baselines import baseline_scores, without_circuit
+from qsift.evaluation.circuit_plot import save_circuit
 from qsift.evaluation.comparison import Method
+from qsift.evaluation.figures import save
 from qsift.evaluation.outcome import Outcome
 from qsift.jobs.judge import Evidence, judge
 from qsift.jobs.origin import split_rows
@@ -132,7 +134,7 @@ def _fit(
     """Fit the estimator, and return the seconds that took."""
 
     def on_epoch(epoch: Epoch) -> None:
-        monitor.measure({"train_loss": epoch.train_loss, "val_loss": epoch.val_loss}, epoch.epoch)
+        monitor.measure(epoch.figures(), epoch.epoch)
         monitor.progress("Training", epoch.epoch, epoch.total)
 
     for heavy in ("ansatz", "backprop"):  # Loading Qibo and TensorFlow is no part of the fit's time.
@@ -191,17 +193,13 @@ def _report_encoding(outcome: Outcome, estimator: QuantumAutoencoder, held_out: 
 def _report_training(outcome: Outcome, estimator: QuantumAutoencoder, *, validated: bool, folder: Path) -> None:
     scorer = estimator.scorer_
     epochs = pd.Index([epoch.epoch for epoch in estimator.history_], name="epoch")
-    losses = pd.DataFrame(
-        [(epoch.train_loss, epoch.val_loss) for epoch in estimator.history_],
-        epochs,
-        ["train_loss", "val_loss"],
-    )
+    losses = pd.DataFrame([epoch.figures() for epoch in estimator.history_], epochs)
     losses.to_csv(folder / "losses.csv")
     np.savez(folder / "angles.npz", epochs=epochs, angles=[epoch.parameters for epoch in estimator.history_])
     (folder / "circuit.qasm").write_text(to_qasm(scorer))
-    autoencoder_plots.circuit_figure(scorer).savefig(folder / "circuit.png")
+    save_circuit(autoencoder_plots.circuit_drawing(scorer), folder)
     lines = {"Training rows": losses["train_loss"], "Held-out normal rows": losses["val_loss"].rename("loss")}
-    plots.lines_figure(lines, "Loss by epoch", estimator.loss_floor_).savefig(folder / "losses.png")
+    save(plots.lines_figure(lines, "Loss by epoch", estimator.loss_floor_), folder / "losses.png")
 
     kept = losses.loc[estimator.best_epoch_]
     outcome.metrics["best_epoch"] = estimator.best_epoch_
@@ -234,6 +232,6 @@ def _draw_inputs(
         odd = rows[anomalous] if anomalous.any() else None
         figure = autoencoder_plots.reconstruction_figure(scorer, rows[~anomalous], odd, model.encoder.shape)
     else:
-        autoencoder_plots.drivers_figure(scorer, rows, flagged, model.columns).savefig(folder / "drivers.png")
+        save(autoencoder_plots.drivers_figure(scorer, rows, flagged, model.columns), folder / "drivers.png")
         figure = autoencoder_plots.table_reconstruction_figure(scorer, rows, flagged, model.columns)
-    figure.savefig(folder / "reconstructions.png")
+    save(figure, folder / "reconstructions.png")

@@ -1,13 +1,14 @@
 """Noisy circuits, simulated exactly for many parameter values at once.
 
 A state is its 4^n Pauli expectations, and a gate followed by its error is a sparse real matrix. The errors are
-those of Aer's model of the device. Fixed gates are fused; a transpiled circuit's only free gates are RZ, which
-IBM's devices apply without error. Read backwards with transposed matrices, the same circuit turns a measurement
+those of Aer's model of the device, or the user's. Fixed gates are fused; a transpiled circuit's only free gates
+are RZ. Read backwards with transposed matrices, the same circuit turns a measurement
 into the operator that it amounts to at the start.
 """
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import count
 from typing import Any, Self
 
 import numpy as np
@@ -17,6 +18,7 @@ from qiskit.quantum_info import PTM
 from qiskit.transpiler import Target
 
 from qsift.circuits.paulis import product
+from qsift.errors import QsiftError
 from qsift.kernels.maps.angles import evaluate
 from qsift.kernels.maps.conversion import from_qiskit
 from qsift.kernels.solvers.compiled import entry, keep_machine_code
@@ -29,34 +31,56 @@ _SWAPPED = np.arange(16).reshape(4, 4).T.ravel()
 
 
 class Noise:
-    """The gate and readout errors that ``AerSimulator.from_backend`` derives from a calibration."""
+    """The gate and readout errors of a ``NoiseModel``, or those that Aer derives from a target's calibration."""
 
-    def __init__(self, target: Target) -> None:
+    def __init__(self, target: Target, model: Any = None) -> None:
         from qiskit_aer import AerSimulator
-        from qiskit_aer.noise.device import basic_device_gate_errors, basic_device_readout_errors
 
-        errors = {(name, tuple(on)): error for name, on, error in basic_device_gate_errors(target=target)}
+        from qsift.backends.aer.channels import errors_of
+
+        errors, readout = errors_of(target, model)
         circuits = {}
-        for name in set(target) - {"rz", "measure", "delay"}:
+        for name in set(target) - {"delay"}:
             for on in target[name]:
-                circuits[name, on] = circuit = QuantumCircuit(len(on))
-                circuit.append(target.operation_from_name(name), circuit.qubits)
+                # An RZ and a measurement are applied elsewhere, so their matrix is that of their error alone.
+                circuit = QuantumCircuit(len(on))
+                if name not in ("rz", "measure"):
+                    circuit.append(target.operation_from_name(name), circuit.qubits)
                 if (name, on) in errors:
-                    circuit.append(errors[name, on].to_instruction(), circuit.qubits)
-                circuit.save_superop()
+                    circuit.append(errors[name, on], circuit.qubits)
+                if circuit.data:
+                    circuit.save_superop()
+                    circuits[name, on] = circuit
         result = AerSimulator(method="superop").run(list(circuits.values())).result()
         self._matrices = {key: PTM(result.data(at)["superop"]).data.real for at, key in enumerate(circuits)}
         #: For each qubit, the probability of reading the row when the state is the column.
-        self.readout = [np.eye(2)] * target.num_qubits
-        for (qubit,), error in basic_device_readout_errors(target=target):
-            self.readout[qubit] = error.probabilities.T
+        self.readout = [matrix @ self._flips_before_reading(qubit) for qubit, matrix in enumerate(readout)]
 
     def matrix(self, gate: CircuitInstruction, qubits: tuple[int, ...]) -> np.ndarray:
         """Return the transfer matrix of a gate without free parameters, followed by its error."""
         if gate.name == "rz":
             cos, sin = np.cos(float(gate.params[0])), np.sin(float(gate.params[0]))
-            return np.array([[1, 0, 0, 0], [0, cos, -sin, 0], [0, sin, cos, 0], [0, 0, 0, 1]])
+            turn = np.array([[1, 0, 0, 0], [0, cos, -sin, 0], [0, sin, cos, 0], [0, 0, 0, 1]])
+            error = self.after_rz(qubits)
+            return turn if error is None else error @ turn
         return self._matrices[gate.name, qubits]
+
+    def after_rz(self, qubits: tuple[int, ...]) -> np.ndarray | None:
+        """Return the transfer matrix of an RZ's error. IBM's devices have none."""
+        return self._matrices.get(("rz", qubits))
+
+    def _flips_before_reading(self, qubit: int) -> np.ndarray:
+        """Return a quantum error on the measurement as the probabilities of 0 and 1 after it, given each before."""
+        if ("measure", (qubit,)) not in self._matrices:
+            return np.eye(2)
+        shift, from_x, from_y, scale = self._matrices["measure", (qubit,)][3]
+        if max(abs(from_x), abs(from_y)) > _TINY:
+            raise QsiftError(
+                "backend.noise.model: its error on measure turns the measured axis, which is not simulated. "
+                "Use Pauli errors, damping or a ReadoutError there."
+            )
+        z = np.array([shift + scale, shift - scale])
+        return np.array([1 + z, 1 - z]) / 2
 
     def all_zeros(self) -> np.ndarray:
         """Return the operator whose expectation is the probability of reading 0 on every qubit."""
@@ -145,11 +169,16 @@ class Evolution:
 def _fused(circuit: QuantumCircuit, gates: Iterable[CircuitInstruction], noise: Noise) -> list[_Step]:
     steps: dict[int, _Step] = {}
     latest: dict[int, int] = {}  # the last step on each qubit, while that is a fixed one
-    for number, gate in enumerate(gate for gate in gates if gate.name not in ("barrier", "measure")):
+    numbers = count()
+    for gate in (gate for gate in gates if gate.name not in ("barrier", "measure")):
+        number = next(numbers)
         qubits = tuple(circuit.find_bit(qubit).index for qubit in gate.qubits)
         if gate.is_parameterized():
             steps[number] = _Step(qubits, None, gate.params[0])
             latest.pop(qubits[0], None)
+            if (error := noise.after_rz(qubits)) is not None:
+                latest[qubits[0]] = next(numbers)
+                steps[latest[qubits[0]]] = _Step(qubits, error)
             continue
         matrix, before = noise.matrix(gate, qubits), {latest.get(qubit, -1) for qubit in qubits}
         if len(before) == 1 and -1 not in before:

@@ -54,7 +54,12 @@ class Model:
         the only one is, this raises ``QsiftError``.
         """
         encoded, problems = self._encode_most(rows)
-        result = self.decide(self.scorer.scores(encoded), getattr(rows, "index", None))
+        scores, index = self.scorer.scores(encoded), getattr(rows, "index", None)
+        if not (problems or explain):  # The usual request. Adding a column to a frame takes longer than scoring a row.
+            index = index if isinstance(index, pd.Index) else pd.RangeIndex(len(scores))
+            no_problem = pd.Series(np.empty(len(scores), object), index, dtype=object, copy=False)
+            return pd.DataFrame(self._decisions(scores) | {"problem": no_problem}, index, copy=False)
+        result = self.decide(scores, index)
         return with_problems(self.with_drivers(result, encoded) if explain else result, problems)
 
     def encode(
@@ -79,10 +84,13 @@ class Model:
 
     def decide(self, scores: NDArray[np.float64], index: Any = None) -> pd.DataFrame:
         """Apply the threshold. Only a score known to be at or below it counts as normal."""
+        return pd.DataFrame(self._decisions(scores), index if isinstance(index, pd.Index) else None, copy=False)
+
+    def _decisions(self, scores: NDArray[np.float64]) -> dict[str, Any]:
         columns = {"score": scores, "is_anomaly": ~(scores <= self.threshold)}
         if self.calibration:
             columns["probability"] = self.calibration.probabilities(scores)
-        return pd.DataFrame(columns, index=index if isinstance(index, pd.Index) else None, copy=False)
+        return columns
 
     def explain(self, rows: pd.DataFrame) -> pd.DataFrame:
         """Return what each column adds to each row's score, and NaN for an unusable row.

@@ -63,7 +63,7 @@ def test_mlflow_run_trains_in_exactly_one_run_that_holds_everything(store):
     assert run.data.metrics["loss_floor"] < run.data.metrics["train_loss"]
     roc = pd.read_csv(files / "roc.csv")
     assert np.trapezoid(roc["tpr"], roc["fpr"]) == pytest.approx(run.data.metrics["test_roc_auc"])
-    assert len(pd.read_csv(files / "baselines.csv")) == 4
+    assert {"Quantum autoencoder", "Isolation Forest"} <= set(pd.read_csv(files / "baselines.csv")["method"])
 
     dataset = run.inputs.dataset_inputs[0].dataset
     assert dataset.digest == hashlib.md5(Path(json.loads(dataset.source)["uri"]).read_bytes()).hexdigest()
@@ -131,8 +131,9 @@ def test_a_failed_run_says_why(qsift, store, quick):
     result = qsift(quick["select"] + " dataset.label=Frod", check=False)
     run, _ = only_run(store)
     assert (result.status, run.info.status) == (1, "FAILED")
-    assert 'Did you mean "Fraud"?' in run.data.tags["error"]
-    assert result.err == f"qsift: {run.data.tags['error']}\n"
+    assert result.err == 'qsift: dataset.label: no column "Frod" in "claims.csv". Did you mean "Fraud"?\n'
+    # What passes for a file's names may be its first row, so the run keeps none of them.
+    assert 'no column "Frod"' in run.data.tags["error"] and "Fraud" not in run.data.tags["error"]
 
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])

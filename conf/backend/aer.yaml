@@ -9,3 +9,8 @@ resilience_level: 1  # 0 mitigates nothing, 1 corrects readout errors
 search: device  # select's kernels have the shots and noise too; exact leaves them to the final model
 search_train_rows: 200  # caps selection.train_rows in a search on the device
 search_validation_rows: 1000  # caps selection.validation_rows in a search on the device
+noise:  # your own noise, in place of a device's
+  one_qubit: null  # depolarising rate of each SX and X gate; RZ is free of error
+  two_qubit: null  # depolarising rate of each CNOT
+  readout: null  # probability that a qubit is misread
+  model: null  # module:function that returns an Aer NoiseModel, in place of the rates

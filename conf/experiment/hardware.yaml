@@ -7,4 +7,4 @@ circuit:
   layers: 8
 
 detector:
-  prototypes: 0  # scores then span a wider range, which stands out of a device's noise
+  prototypes: 0  # as on any noisy backend, so that a model that is trained exactly suits one too

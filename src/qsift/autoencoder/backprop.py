@@ -10,12 +10,15 @@ sines. Both linear maps are constant tables.
 """
 
 import os
+from contextlib import AbstractContextManager, nullcontext
 from functools import lru_cache, reduce
 from itertools import product
 
 import numpy as np
 
 from qsift.autoencoder.circuit import SLOTS, UNITS, GateList
+from qsift.autoencoder.optimizers import BETA_1, BETA_2, EPSILON
+from qsift.autoencoder.stopwatch import COMPILING
 from qsift.autoencoder.ties import Sums
 
 # TensorFlow's C++ side reads these on import. The second ends a notice that the first does not reach.
@@ -24,7 +27,6 @@ os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
 
 import tensorflow as tf
 
-_BETA_1, _BETA_2, _EPSILON = 0.9, 0.999, 1e-7  # Keras' Adam, which the tutorial uses
 #: Every choice of cosine (0) or sine (1) for the slots of one qubit.
 _SINES = np.array(list(product((0, 1), repeat=SLOTS)), np.int32)
 
@@ -54,12 +56,13 @@ class CompiledCircuit:
         self._places = np.argsort(blocks.angles, axis=None)[: circuit.n_rotations].astype(np.int32)
         self._quaternion_table = _quaternion_table(blocks.axes.reshape(-1, SLOTS)).astype(dtype)
         self._matrix_table = _matrix_table(self._width, self._parts).astype(dtype)
+        self._compiled: set[tuple] = set()
         self._evaluate = tf.function(self._loss_and_gradient, jit_compile=True, autograph=False)
         self._descend = tf.function(self._steps, jit_compile=True, autograph=False)
 
     def loss_and_gradient(self, angles: np.ndarray, states: np.ndarray) -> tuple[float, np.ndarray]:
         """Return the sum of <psi| U^dagger H U |psi> over the columns psi of ``states``, and its gradient."""
-        with tf.device("CPU"):
+        with tf.device("CPU"), self._timed_if_new(states.shape):
             loss, gradient = self._evaluate(np.asarray(angles, self.dtype), np.asarray(states, self.dtype))
         return float(loss.numpy()), gradient.numpy().astype(float)
 
@@ -73,11 +76,18 @@ class CompiledCircuit:
         """
         if adam:
             taken = done + 1 + np.arange(len(rates))
-            rates = rates * np.sqrt(1 - _BETA_2**taken) / (1 - _BETA_1**taken)
+            rates = rates * np.sqrt(1 - BETA_2**taken) / (1 - BETA_1**taken)
         arrays = [np.asarray(array, self.dtype) for array in (*memory, batches, rates)]
-        with tf.device("CPU"):
+        with tf.device("CPU"), self._timed_if_new((*batches.shape, adam)):
             *after, squares = self._descend(*arrays, np.array(steps, np.int32), adam)
         return np.array(after), float(squares.numpy().sum())
+
+    def _timed_if_new(self, signature: tuple) -> AbstractContextManager:
+        """The first call of each kind is nearly all compilation."""
+        if signature in self._compiled:
+            return nullcontext()
+        self._compiled.add(signature)
+        return COMPILING.running()
 
     def _steps(
         self,
@@ -93,9 +103,9 @@ class CompiledCircuit:
             gradient = self._loss_and_gradient(angles, tf.gather(batches, index))[1]
             total += gradient * gradient
             if adam:
-                mean = _BETA_1 * mean + (1 - _BETA_1) * gradient
-                square = _BETA_2 * square + (1 - _BETA_2) * gradient * gradient
-                gradient = mean / (tf.sqrt(square) + _EPSILON)
+                mean = BETA_1 * mean + (1 - BETA_1) * gradient
+                square = BETA_2 * square + (1 - BETA_2) * gradient * gradient
+                gradient = mean / (tf.sqrt(square) + EPSILON)
             return index + 1, angles - tf.gather(rates, index) * gradient, mean, square, total
 
         return tf.while_loop(lambda index, *_: index < steps, step, (0, angles, mean, square, tf.zeros_like(angles)))[

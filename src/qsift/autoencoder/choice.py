@@ -8,14 +8,18 @@ judged by the scores of its best possible unitary.
 from concurrent.futures import Executor
 from copy import deepcopy
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from qsift.autoencoder.encodings.amplitude import Encoding
 from qsift.autoencoder.encodings.local import LocalTableEncoding
-from qsift.autoencoder.fitting import DEFAULT_PROTOTYPES, fit_encoding
+from qsift.autoencoder.fitting import DEFAULT_PROTOTYPES, Kind, fit_encoding
 from qsift.autoencoder.moments import best_unitary_scores, principal_states
 from qsift.curves import Curve
+
+if TYPE_CHECKING:
+    from qsift.circuits.programs import TrainingDevice
 
 #: With fewer anomalies than this, which encoding ranks them better is mostly chance.
 _MIN_ANOMALIES = 10
@@ -37,11 +41,21 @@ def most_prototypes(setting: int | str) -> int:
     return DEFAULT_PROTOTYPES if setting == "auto" else int(setting)
 
 
+def prototypes_on(device: "TrainingDevice | None", setting: int | str) -> int | str:
+    """Return the setting of the prototypes, with ``"auto"`` as none where a noisy device will give the scores.
+
+    Prototypes leave nine tenths or more of a normal row's probability in the constant reference, so scores differ by
+    hundredths. Exact arithmetic tells those apart. A device's errors put a floor of random outcomes under every row,
+    whose shot noise does not shrink with the score, and only an encoding that uses the whole range stands out of it.
+    """
+    return 0 if setting == "auto" and device and device.noisy else setting
+
+
 @dataclass(frozen=True)
 class EncodingChooser:
     """The estimator's settings of the encoding. ``columns`` is the images' width, where the rows are images."""
 
-    kind: str
+    kind: Kind
     prototypes: int | str
     max_contamination: float
     columns: int | None
@@ -74,11 +88,11 @@ class EncodingChooser:
         assert isinstance(whole, LocalTableEncoding)
         return replace(whole, reference=encoding.reference)
 
-    def _candidate(self, train: np.ndarray, kind: str, prototypes: int) -> Candidate:
+    def _candidate(self, train: np.ndarray, kind: Kind, prototypes: int) -> Candidate:
         encoding = self._fit(train, kind, prototypes)
         return Candidate(encoding, principal_states(train, encoding))
 
-    def _fit(self, rows: np.ndarray, kind: str, prototypes: int) -> Encoding:
+    def _fit(self, rows: np.ndarray, kind: Kind, prototypes: int) -> Encoding:
         rng = deepcopy(self.rng)  # a chosen encoding is then the same as one that is asked for
         return fit_encoding(
             rows, kind, rng, columns=self.columns, prototypes=prototypes, max_contamination=self.max_contamination

@@ -14,29 +14,32 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 from threadpoolctl import threadpool_limits
 
-from qsift.autoencoder import export, inputs
-from qsift.autoencoder.choice import Candidate, EncodingChooser
+from qsift.autoencoder import diagnostics, export, inputs
+from qsift.autoencoder.choice import Candidate, EncodingChooser, prototypes_on
 from qsift.autoencoder.circuit import GateList
 from qsift.autoencoder.encodings.amplitude import Encoding
 from qsift.autoencoder.encodings.local import LocalEncoding
 from qsift.autoencoder.encodings.table import TableEncoding
-from qsift.autoencoder.moments import amplitude_parts, loss_floor, principal_states, watched_states
+from qsift.autoencoder.fitting import Kind
+from qsift.autoencoder.measured import MeasuredDescent
+from qsift.autoencoder.moments import amplitude_parts, loss_floor, principal_states, single_precision, watched_states
 from qsift.autoencoder.optimizers import Descent, Lbfgs, Optimizer, Schedule
 from qsift.autoencoder.scorer import AutoencoderScorer
 from qsift.autoencoder.threshold import threshold_at
 from qsift.autoencoder.training import Epoch, Training
-from qsift.config.autoencoder import MAX_CONTAMINATION, RULES
+from qsift.config.autoencoder import MAX_CONTAMINATION, MEASURING_OPTIMIZERS, RULES
 from qsift.data.names import unique_names
 from qsift.data.tables.encode import TableEncoder
 from qsift.errors import QsiftError
-from qsift.rules import check
+from qsift.rules import check, whole
 
 if TYPE_CHECKING:
     from qibo import Circuit
 
     from qsift.autoencoder.ansatz import Ansatz
+    from qsift.circuits.programs import TrainingDevice
 
-_RATES = {"adam": 0.02, "sgd": 0.5}
+_RATES = {"adam": 0.02, "sgd": 0.5, "spsa": 0.03, "parameter_shift": 0.1}
 #: Fewer rows than this are scored sooner than threads are set up.
 _THREADED_ROWS = 20_000
 #: With prototypes, a row far out in any direction scores about 1 or more. No threshold is extrapolated beyond this.
@@ -55,15 +58,18 @@ class QuantumAutoencoder(OutlierMixin, BaseEstimator):
         trash_qubits: How many qubits are measured. None is all of them with prototypes; else all but two, at least two.
         encoding: ``"image"``, ``"table"``, or ``"amplitude"`` for the row divided by its length. ``"auto"`` is
             ``"image"`` for a stack of images, or flat rows that vary like square ones, else ``"table"``.
+            ``"angle"`` and ``"phase"`` take a qubit for each feature, ``"state"`` takes complex state vectors, and a
+            function of the number of features returns a Qiskit circuit with a parameter for each.
         prototypes: The most averages of normal rows that an image or a table's row is measured from; 0 uses none.
             ``"auto"`` is 512, or 0 for a table whose ``y_val`` shows that to be clearly better.
         max_contamination: The share of the training rows that may be anomalies. A smaller group than that, far from
             the other rows, is not taken for normal. Use 0 where every row is known to be normal.
-        optimizer: ``"lbfgs"``, ``"adam"`` or ``"sgd"``.
-        epochs: Passes over the rows; for L-BFGS, runs of ``iterations`` steps.
-        iterations: L-BFGS steps in an epoch.
-        batch_size, shuffle: The rows in a step of Adam or SGD, and whether each epoch draws them anew.
-        lr, schedule, decay: Their learning rate (None is 0.02 for Adam, 0.5 for SGD) and its course: ``"constant"``,
+        optimizer: ``"lbfgs"``, ``"adam"``, ``"sgd"``, ``"spsa"`` or ``"parameter_shift"``.
+        epochs: For Adam and SGD, passes over the rows; for the others, runs of ``iterations`` steps.
+        iterations: Their steps in an epoch.
+        perturbation: How far SPSA moves every angle each way.
+        batch_size, shuffle: The rows in a step, and whether Adam and SGD draw them anew in each epoch.
+        lr, schedule, decay: The learning rate (None is the optimizer's default) and its course: ``"constant"``,
             ``"cosine"``, or ``"piecewise"``, which multiplies it by each of ``decay`` for an equal share of the epochs.
         patience: Stop after this many epochs without a better loss.
         restarts: Further runs from new random angles; the best is kept.
@@ -94,12 +100,13 @@ class QuantumAutoencoder(OutlierMixin, BaseEstimator):
         ansatz: "Ansatz" = "ring",
         layers: int = 48,
         trash_qubits: int | None = None,
-        encoding: str = "auto",
+        encoding: Kind = "auto",
         prototypes: int | str = "auto",
         max_contamination: float = MAX_CONTAMINATION,
         optimizer: str = "lbfgs",
         epochs: int = 10,
         iterations: int = 25,
+        perturbation: float = 0.1,
         batch_size: int = 64,
         shuffle: bool = True,
         lr: float | None = None,
@@ -123,6 +130,7 @@ class QuantumAutoencoder(OutlierMixin, BaseEstimator):
         self.optimizer = optimizer
         self.epochs = epochs
         self.iterations = iterations
+        self.perturbation = perturbation
         self.batch_size = batch_size
         self.shuffle = shuffle
         self.lr = lr
@@ -160,16 +168,21 @@ class QuantumAutoencoder(OutlierMixin, BaseEstimator):
         X_val: Any = None,
         y_val: Any = None,
         callback: Callable[[Epoch], object] | None = None,
+        device: "TrainingDevice | None" = None,
     ) -> Self:
         """Train on normal rows: a matrix, a DataFrame or a stack of grey images. ``y`` is ignored.
 
         ``X_val`` holds other normal rows, which choose the epoch and set the threshold; without it, some of ``X``
         are held out. It may also hold anomalies, marked 1 in ``y_val``, which only choose a table's encoding.
-        ``callback`` is called as each epoch ends.
+        ``callback`` is called as each epoch ends. SPSA and the parameter-shift rule measure on ``device``, if given.
         """
         check(vars(self), RULES)
         if X_val is None and y_val is not None:
             raise QsiftError("y_val: it labels the rows of X_val, and none were given. Pass X_val too.")
+        if device and self.optimizer not in MEASURING_OPTIMIZERS:
+            raise QsiftError(
+                f'device: {self.optimizer} cannot train on one. Use optimizer="spsa" or "parameter_shift".'
+            )
         rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31))
         holdout_rng, encoding_rng = rng.spawn(2)
         columns = X.shape[2] if inputs.is_stack(X) else None
@@ -177,10 +190,11 @@ class QuantumAutoencoder(OutlierMixin, BaseEstimator):
         anomalous = inputs.anomaly_flags(y_val, len(validation))
         held_out = validation[~anomalous] if anomalous.any() else validation
 
-        chooser = EncodingChooser(self.encoding, self.prototypes, self.max_contamination, columns, encoding_rng)
+        prototypes = prototypes_on(device, self.prototypes)
+        chooser = EncodingChooser(self.encoding, prototypes, self.max_contamination, columns, encoding_rng)
         with ThreadPoolExecutor(effective_n_jobs(self.n_jobs)) as pool:
             chosen, self.encodings_tried_ = chooser.choose(train, validation, anomalous, pool)
-            self._train(chosen, train, held_out, callback, rng, pool)
+            self._train(chosen, train, held_out, callback, device, rng, pool)
             self._set_threshold(self.scorer_.scores(held_out, pool))
         if X_val is None:
             self.scorer_ = replace(self.scorer_, encoding=chooser.with_held_out(self.scorer_.encoding, train, held_out))
@@ -232,7 +246,24 @@ class QuantumAutoencoder(OutlierMixin, BaseEstimator):
         """Return the rows as the inverse circuit gives them back once the trash is discarded."""
         check_is_fitted(self, "scorer_")
         rows = export.reconstruct(self.scorer_, self._read(X))
+        if self.encoding == "state" and np.iscomplexobj(X):
+            return np.ascontiguousarray(rows).view(complex)
         return rows.reshape(X.shape) if inputs.is_stack(X) else rows
+
+    def loss_and_gradient(self, X: Any, parameters: Any = None) -> tuple[float, np.ndarray]:
+        """Return the rows' mean loss and its exact gradient, at these parameters or at the trained ones."""
+        check_is_fitted(self, "scorer_")
+        parameters = self.parameters_ if parameters is None else np.array(parameters, float).ravel()
+        self.scorer_.circuit.check_angles(parameters, "parameters")
+        states = principal_states(self._read(X, finite=True), self.scorer_.encoding)
+        return diagnostics.loss_and_gradient(self.scorer_.circuit, states, parameters)
+
+    def gradient_variance(self, X: Any, starts: int = 100) -> np.ndarray:
+        """Return the variance of each parameter's slope over random starts. Values near 0 mean a barren plateau."""
+        check_is_fitted(self, "scorer_")
+        check({"starts": starts}, {"starts": whole(2)})
+        rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31))
+        return diagnostics.gradient_variance(self.scorer_, self._read(X, finite=True), starts, rng)
 
     def to_qibo(self) -> "Circuit":
         """Return the trained encoder. It takes ``scorer_.states(X)``, and its first qubits are the trash."""
@@ -250,6 +281,7 @@ class QuantumAutoencoder(OutlierMixin, BaseEstimator):
         train: np.ndarray,
         held_out: np.ndarray,
         callback: Callable[[Epoch], object] | None,
+        device: "TrainingDevice | None",
         rng: np.random.Generator,
         pool: Executor,
     ) -> None:
@@ -258,7 +290,7 @@ class QuantumAutoencoder(OutlierMixin, BaseEstimator):
         if initial is not None:
             circuit.check_angles(initial, "initial_parameters")
         watched = watched_states(chosen.principal), watched_states(principal_states(held_out, encoding))
-        optimizer = self._optimizer(train, encoding, chosen.principal, pool)
+        optimizer = self._optimizer(chosen, circuit, train, held_out, device, pool)
         training = Training(
             circuit, optimizer, self.epochs, *watched, self.patience, self.restarts, self.keep_best, callback, pool
         )
@@ -280,14 +312,24 @@ class QuantumAutoencoder(OutlierMixin, BaseEstimator):
         trash_qubits = self.trash_qubits or encoding.default_trash_qubits
         return gate_list(self.ansatz, encoding.n_qubits, int(self.layers), int(trash_qubits))
 
-    def _optimizer(self, rows: np.ndarray, encoding: Encoding, principal: np.ndarray, pool: Executor) -> Optimizer:
+    def _optimizer(
+        self,
+        chosen: Candidate,
+        circuit: GateList,
+        train: np.ndarray,
+        held_out: np.ndarray,
+        device: "TrainingDevice | None",
+        pool: Executor,
+    ) -> Optimizer:
         if self.optimizer == "lbfgs":
-            return Lbfgs(principal, self.epochs, self.iterations, pool)
-        states = np.concatenate([part.astype(np.float32) for part in amplitude_parts(rows, encoding)])
-        adam, lr = self.optimizer == "adam", self.lr or _RATES[self.optimizer]
-        return Descent(
-            states, adam, self.batch_size, self.shuffle, Schedule(self.epochs, lr, self.schedule, self.decay)
-        )
+            return Lbfgs(chosen.principal, self.epochs, self.iterations, pool)
+        schedule = Schedule(self.epochs, self.lr or _RATES[self.optimizer], self.schedule, self.decay)
+        if self.optimizer in MEASURING_OPTIMIZERS:
+            perturbation = self.perturbation if self.optimizer == "spsa" else None
+            steps = (perturbation, self.iterations, self.batch_size, schedule, self.restarts + 1)
+            return MeasuredDescent(circuit, chosen.encoding, train, held_out, *steps, device)
+        states = np.concatenate([single_precision(part) for part in amplitude_parts(train, chosen.encoding)])
+        return Descent(states, self.optimizer == "adam", self.batch_size, self.shuffle, schedule)
 
     def _adopt(self, circuit: GateList, angles: np.ndarray, encoding: Encoding) -> None:
         name = self.ansatz if isinstance(self.ansatz, str) else getattr(self.ansatz, "__name__", "custom")
@@ -297,6 +339,7 @@ class QuantumAutoencoder(OutlierMixin, BaseEstimator):
     def _read_training_rows(self, X: Any, X_val: Any, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         self.encoder_: TableEncoder | None = None
         self.left_out_: dict[str, str] = {}
+        X = inputs.real_pairs(self._without_names(X), self.encoding)
         frame = isinstance(X, pd.DataFrame)
         if frame:
             X = X.set_axis(unique_names(X.columns), axis=1)
@@ -310,9 +353,14 @@ class QuantumAutoencoder(OutlierMixin, BaseEstimator):
             self.encoder_, X, self.left_out_ = inputs.fit_columns(X, gaps)
         return X, self._read(X_val, finite=True)
 
+    def _without_names(self, X: Any) -> Any:
+        """A state's amplitudes go by position, and none of them may be left out or imputed."""
+        return np.asarray(X) if self.encoding == "state" else X
+
     def _read(self, X: Any, *, finite: bool = False) -> np.ndarray:
         """Return a matrix. The scorer finds values that are not finite in its own pass over the rows."""
         if self.encoder_ is None:
+            X = inputs.real_pairs(self._without_names(X), self.encoding)
             return validate_data(self, inputs.flat(X), reset=False, ensure_all_finite=finite)
         if not isinstance(X, pd.DataFrame) and np.shape(X)[1:] == (self.n_features_in_,):
             X = pd.DataFrame(X, columns=self.feature_names_in_, copy=False)

@@ -8,12 +8,12 @@ They hold the gate list's RX, RY, RZ, CNOT and CZ gates, into which any other ga
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from qsift.autoencoder.circuit import ROTATIONS
+from qsift.autoencoder.circuit import ROTATIONS, GateList
 
 if TYPE_CHECKING:
     from qibo import Circuit
@@ -21,14 +21,17 @@ if TYPE_CHECKING:
     from qiskit.quantum_info import SparsePauliOp
 
     from qsift.autoencoder.scorer import AutoencoderScorer
-    from qsift.circuits.programs import DeviceProgram
 
 
 def bound_gates(scorer: AutoencoderScorer) -> Iterator[tuple[str, tuple[int, ...], list[float]]]:
-    """Yield each gate's name, its qubits in Qibo's numbering, and its angle in a list if it has one."""
-    angles = iter(scorer.circuit.rotation_angles(scorer.parameters).tolist())
-    for name, qubits in scorer.circuit.gates:
-        yield name, qubits, [next(angles)] if name in ROTATIONS else []
+    """Return each gate's name, its qubits in Qibo's numbering, and its angle in a list if it has one."""
+    return _with_angles(scorer.circuit, scorer.circuit.rotation_angles(scorer.parameters).tolist())
+
+
+def _with_angles(circuit: GateList, angles: Sequence[Any]) -> Iterator[tuple[str, tuple[int, ...], list[Any]]]:
+    remaining = iter(angles)
+    for name, qubits in circuit.gates:
+        yield name, qubits, [next(remaining)] if name in ROTATIONS else []
 
 
 def to_qibo(scorer: AutoencoderScorer) -> Circuit:
@@ -43,11 +46,18 @@ def to_qibo(scorer: AutoencoderScorer) -> Circuit:
 
 def to_qiskit(scorer: AutoencoderScorer) -> QuantumCircuit:
     """Return the encoder with its trained angles. Its last qubits are the trash."""
+    circuit = qiskit_circuit(scorer.circuit, scorer.circuit.rotation_angles(scorer.parameters).tolist())
+    circuit.name = f"{scorer.ansatz}_encoder"
+    return circuit
+
+
+def qiskit_circuit(gates: GateList, angles: Sequence[Any]) -> QuantumCircuit:
+    """Return the gates with a number or a Qiskit parameter for each rotation."""
     from qiskit import QuantumCircuit
 
-    circuit = QuantumCircuit(scorer.n_qubits, name=f"{scorer.ansatz}_encoder")
-    for name, qubits, angle in bound_gates(scorer):
-        getattr(circuit, name)(*angle, *(scorer.n_qubits - 1 - qubit for qubit in qubits))
+    circuit = QuantumCircuit(gates.n_qubits)
+    for name, qubits, angle in _with_angles(gates, angles):
+        getattr(circuit, name)(*angle, *(gates.n_qubits - 1 - qubit for qubit in qubits))
     return circuit
 
 
@@ -90,28 +100,5 @@ def reconstruct(scorer: AutoencoderScorer, X: np.ndarray) -> np.ndarray:
     decoded = scorer.filtered(scorer.states(X), scorer.circuit.trash_observable == 0)
     rows = np.asarray(X)
     lengths = np.linalg.norm(encoding.mix(encoding.values(rows)), axis=1, keepdims=True)
-    return encoding.decode(rows, decoded.real[:, : encoding.width] * lengths)
-
-
-def device_program(scorer: AutoencoderScorer) -> DeviceProgram:
-    """Return state preparation and the encoder as one circuit, and the score as its observable."""
-    from qsift.circuits.preparation import preparation_angles, preparation_circuit
-    from qsift.circuits.programs import DeviceProgram, Observable
-
-    n, encoder = scorer.n_qubits, to_qiskit(scorer)
-    trash = qiskit_trash_qubits(scorer)
-    weights = np.zeros((1, 2**n))
-    weights[0, 2 ** np.array(trash)] = 0.5
-    matrix = scorer.score_matrix(2**n)
-
-    def final(states: np.ndarray) -> np.ndarray:
-        return states @ scorer.unitary / np.linalg.norm(states, axis=1, keepdims=True)
-
-    def exact(states: np.ndarray) -> np.ndarray:
-        return np.einsum("ij,ij->i", states @ matrix, states) / np.einsum("ij,ij->i", states, states)
-
-    circuit = preparation_circuit(n).compose(encoder)
-    observable = Observable(np.full((1, n), 3), weights, len(trash) / 2)
-    return DeviceProgram(
-        circuit, observable, scorer.states, preparation_angles, final, exact, np.linalg.eigh(matrix)[1].T
-    )
+    amplitudes = decoded.real if encoding.is_real else decoded
+    return encoding.decode(rows, amplitudes[:, : encoding.width] * lengths)

@@ -20,6 +20,15 @@ def flat(X: Any) -> Any:
     return X.reshape(len(X), X.shape[1] * X.shape[2]) if is_stack(X) else X
 
 
+def real_pairs(X: Any, encoding: Any) -> Any:
+    """Return complex state vectors as real rows, each amplitude's two parts side by side, and others as they are."""
+    if not isinstance(X, np.ndarray) or X.dtype.kind != "c":
+        return X
+    if encoding != "state":
+        raise QsiftError(f'X: Complex data not supported by the encoding "{encoding}". Pass encoding="state".')
+    return np.ascontiguousarray(X, complex).view(float)
+
+
 def hold_out(X: Any, share: float, rng: np.random.Generator) -> tuple[Any, Any]:
     """Return the rows to train on, and a random share to hold out. Each has at least one row."""
     count = int(np.clip(round(share * len(X)), 1, len(X) - 1))

@@ -1,6 +1,6 @@
 """A set of states, reduced to what the mean loss depends on.
 
-The mean of <x| U^dagger H U |x> over rows x is Tr(H U rho U^dagger), with rho the mean of x x^T. Any vectors
+The mean of <x| U^dagger H U |x> over rows x is Tr(H U rho U^dagger), with rho the mean of x x^dagger. Any vectors
 whose outer products sum to rho give the same loss, and 2^n of them are enough, however many rows there are.
 """
 
@@ -36,9 +36,9 @@ def principal_states(rows: np.ndarray, encoding: Encoding) -> np.ndarray:
         rows = rows[np.linspace(0, len(rows) - 1, _LOCAL_ROWS).astype(int)]
     if len(rows) < encoding.width:
         states = encoding.amplitudes(rows)
-        factor = np.linalg.eigh(states @ states.T)[1].T @ states
+        factor = np.linalg.eigh(states @ states.conj().T)[1].conj().T @ states
     else:
-        values, vectors = np.linalg.eigh(sum(part.T @ part for part in amplitude_parts(rows, encoding)))
+        values, vectors = np.linalg.eigh(sum(part.T @ part.conj() for part in amplitude_parts(rows, encoding)))
         factor = (vectors * np.sqrt(values.clip(0))).T
     return np.pad(factor[::-1] / np.sqrt(len(rows)), [(0, 0), (0, 2**encoding.n_qubits - encoding.width)])
 
@@ -48,9 +48,13 @@ def real_form(states: np.ndarray) -> np.ndarray:
     return np.hstack([states.real, states.imag]) if np.iscomplexobj(states) else states
 
 
+def single_precision(states: np.ndarray) -> np.ndarray:
+    return states.astype(np.complex64 if np.iscomplexobj(states) else np.float32)
+
+
 def principal_axes(principal: np.ndarray, width: int) -> np.ndarray:
     """Return, as unit rows of this width, the principal states that the rows occupy."""
-    eigenvalues = np.vecdot(principal, principal)
+    eigenvalues = np.vecdot(principal, principal).real
     occupied = eigenvalues > _NEGLIGIBLE
     return principal[occupied, :width] / np.sqrt(eigenvalues[occupied, None])
 
@@ -64,15 +68,15 @@ def watched_states(principal: np.ndarray) -> np.ndarray:
     if principal.shape[1] <= _DOUBLE_PRECISION_WIDTH:
         return principal
     if principal.shape[1] <= _EXACT_WIDTH or len(principal) <= _LEADING_STATES + _SUMMED_STATES:
-        return principal.astype(np.float32)
+        return single_precision(principal)
     leading, weaker = principal[:_LEADING_STATES], principal[_LEADING_STATES:]
     signs = np.random.default_rng(0).choice([-1, 1], (_SUMMED_STATES, len(weaker)))
-    return np.vstack([leading, signs @ weaker / np.sqrt(_SUMMED_STATES)], dtype=np.float32)
+    return single_precision(np.vstack([leading, signs @ weaker / np.sqrt(_SUMMED_STATES)]))
 
 
 def loss_floor(circuit: GateList, principal: np.ndarray) -> float:
     """Return the lowest mean loss of any unitary: the largest eigenvalues of rho on the lowest of H."""
-    return float(np.square(principal).sum(axis=1) @ np.sort(circuit.trash_observable)[: len(principal)])
+    return float(np.square(np.abs(principal)).sum(axis=1) @ np.sort(circuit.trash_observable)[: len(principal)])
 
 
 def best_unitary_scores(rows: np.ndarray, encoding: Encoding, principal: np.ndarray, pool: Executor) -> np.ndarray:

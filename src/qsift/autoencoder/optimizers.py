@@ -35,6 +35,8 @@ class Optimizer(Protocol):
         """Train from these angles, until the epochs are over or ``report`` says to stop."""
 
 
+#: Keras' Adam, which the tutorial uses.
+BETA_1, BETA_2, EPSILON = 0.9, 0.999, 1e-7
 #: L-BFGS trains on this many amplitudes in all, but on no fewer states. Up to 7 qubits that is every principal state.
 #: Beyond, it is the leading ones: a few hundred angles cannot place more.
 _TRAINED_AMPLITUDES, _MIN_TRAINED_STATES = 2**14, 16

@@ -54,26 +54,31 @@ class AutoencoderScorer:
         return self.circuit.trash_qubits
 
     def states(self, X: np.ndarray) -> np.ndarray:
-        """Return each row's 2^n real amplitudes. Qubit 0 is the most significant bit of their index."""
+        """Return each row's 2^n amplitudes. Qubit 0 is the most significant bit of their index."""
         rows = self._rows(X)
         _refuse_gaps(rows, np.arange(len(rows)))
-        return self._padded(self.encoding.amplitudes(rows))
+        return self.encoding.states(rows)
 
     def scores(self, X: np.ndarray, pool: Executor | None = None) -> np.ndarray:
         """Return each row's score, from 0 to ``trash_qubits``; higher is more anomalous."""
         rows = self._rows(X)
         scores = np.full(len(rows), np.nan)
-        if self.n_qubits <= _NARROW_QUBITS or self._uses_matrix(len(rows)):
+        by_matrix = self.n_qubits <= _NARROW_QUBITS or self._uses_matrix(len(rows))
+        if by_matrix and self.encoding.is_real:
             parts = list(self._parts(len(rows)))
             score = partial(self._quadratic_scores, *self._quadratic_form)
             for part, found in zip(
                 parts, (pool.map if pool else map)(score, (rows[part] for part in parts)), strict=True
             ):
                 scores[part] = found
-        left = np.flatnonzero(np.isnan(scores))  # rows that are wide, zero, extreme or not finite
+        left = np.flatnonzero(np.isnan(scores))  # rows that are complex, wide, zero, extreme or not finite
         for part in self._parts(len(left)):
             _refuse_gaps(rows[left[part]], left[part])
-            scores[left[part]] = self.circuit.losses(self.parameters, self.states(rows[left[part]]))
+            states = self.states(rows[left[part]])
+            if by_matrix and not self.encoding.is_real:
+                scores[left[part]] = np.square(np.abs(states @ self.unitary)) @ self.circuit.trash_observable
+            else:
+                scores[left[part]] = self.circuit.losses(self.parameters, states)
         return scores
 
     def contributions(self, X: np.ndarray) -> np.ndarray:
@@ -107,7 +112,9 @@ class AutoencoderScorer:
 
     def device_program(self, max_bases: int) -> "DeviceProgram":
         """Return what a device runs. One basis is enough."""
-        return export.device_program(self)
+        from qsift.autoencoder.programs import scoring_program
+
+        return scoring_program(self)
 
     def to_state(self) -> dict[str, Any]:
         """Return everything that scoring needs, as JSON values and numeric arrays."""
@@ -174,9 +181,6 @@ class AutoencoderScorer:
                 f"{self.encoding.n_features} numbers. Give the features that the model was trained on."
             )
         return rows
-
-    def _padded(self, amplitudes: np.ndarray) -> np.ndarray:
-        return np.pad(amplitudes, [(0, 0), (0, 2**self.n_qubits - self.encoding.width)])
 
     def _parts(self, count: int) -> Iterator[slice]:
         size = max(_MIN_PART_ROWS, _PART_AMPLITUDES // self.encoding.width)

@@ -34,6 +34,11 @@ class Device(Backend):
     #: What the scores come from, in words.
     name: str
 
+    @property
+    def noisy(self) -> bool:
+        """Whether it has errors besides those of finite shots."""
+        return self.chip is not None
+
     @abstractmethod
     def test_rows(self, program: DeviceProgram, available: int) -> int:
         """Return how many test rows a run scores."""

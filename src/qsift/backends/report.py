@@ -158,7 +158,7 @@ def _record_device(
     outcome: Outcome, device: "Device", program: DeviceProgram, readings: Readings, folder: Path
 ) -> None:
     outcome.summary["Device"] = device.describe(program, readings)
-    outcome.tags["device.name"] = device.chip.name if device.chip else "ideal"
+    outcome.tags["device.name"] = device.chip.name if device.chip else "own noise" if device.noisy else "ideal"
     if device.chip:
         qubits = ", ".join(map(str, readings.qubits))
         outcome.tags |= {"device.calibrated": device.chip.calibrated, "device.qubits": qubits}

@@ -1,9 +1,9 @@
-"""One circuit that prepares any state with real amplitudes, so that it is transpiled once for all rows.
+"""One circuit that prepares any state, so that it is transpiled once for all rows.
 
-Qubit n - 1, the most significant, is turned first. Each lower qubit is then turned by an angle that depends on
-all the qubits above it (Mottonen et al. 2005, arXiv:quant-ph/0407010). A multiplexer with k controls is 2^k RY
-gates with CNOTs between them in Gray-code order. Its closing CNOT is left out, and the angles make up for that:
-2^n - 1 angles and 2^n - n - 1 CNOTs in all, half of them between neighbours.
+For real amplitudes, qubit n - 1, the most significant, is turned first. Each lower qubit is then turned by an
+angle that depends on all the qubits above it (Mottonen et al. 2005, arXiv:quant-ph/0407010). A multiplexer with k
+controls is 2^k RY gates with CNOTs between them in Gray-code order. Its closing CNOT is left out, and the angles make
+up for that: 2^n - 1 angles and 2^n - n - 1 CNOTs in all, half of them between neighbours.
 """
 
 import numpy as np
@@ -35,3 +35,29 @@ def preparation_angles(states: np.ndarray) -> np.ndarray:
         turns[:, flipped] = np.pi - turns[:, flipped]
         levels.insert(0, walsh(turns)[:, steps ^ (steps >> 1)] / len(steps))
     return np.hstack(levels)
+
+
+def complex_preparation_circuit(n_qubits: int) -> QuantumCircuit:
+    """Return the circuit whose parameters are the columns of `complex_preparation_angles`.
+
+    It prepares the amplitudes' sizes, and then gives them their phases by multiplexers of RZ gates.
+    """
+    circuit, angles = preparation_circuit(n_qubits), iter(ParameterVector("b", 2**n_qubits - 1))
+    for target in reversed(range(n_qubits)):
+        controls = n_qubits - 1 - target
+        for step in range(1, 2**controls + 1):
+            circuit.rz(next(angles), target)
+            if controls:
+                circuit.cx(target + min((step & -step).bit_length(), controls), target)
+    return circuit
+
+
+def complex_preparation_angles(states: np.ndarray) -> np.ndarray:
+    """Return rows x 2 (2^n - 1) angles for rows x 2^n complex amplitudes. The global phase is lost."""
+    phases, levels = np.angle(states), list[np.ndarray]()
+    while phases.shape[1] > 1:
+        zero, one = phases[:, 0::2], phases[:, 1::2]
+        turns, phases = one - zero, (zero + one) / 2
+        steps = np.arange(turns.shape[1])
+        levels.insert(0, walsh(turns)[:, steps ^ (steps >> 1)] / len(steps))
+    return np.hstack([preparation_angles(np.abs(states)), *levels])

@@ -1,8 +1,9 @@
 """A trained model as what a device runs: one parameterised circuit, and one observable after it."""
 
 import hashlib
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Protocol, runtime_checkable
 
 import numpy as np
 from qiskit import QuantumCircuit
@@ -60,6 +61,18 @@ class DeviceProgram:
         """Identify what is computed, whichever qubits and gates it is transpiled to."""
         observable = self.observable
         return circuit_digest(self.circuit, observable.bases.tobytes(), rounded(observable.weights).tobytes())
+
+
+@runtime_checkable
+class TrainingDevice(Protocol):
+    """What an optimizer can measure its losses on."""
+
+    @property
+    def noisy(self) -> bool:
+        """Whether it has errors besides those of finite shots."""
+
+    def meter(self, program: DeviceProgram, calls: Sequence[int]) -> Callable[[np.ndarray], np.ndarray]:
+        """Return a function from inputs to scores, or raise if calls with these numbers of inputs cost too much."""
 
 
 def circuit_digest(circuit: QuantumCircuit, *extras: bytes) -> str:

@@ -10,14 +10,17 @@ from qsift.data.store.cache import input_paths
 from qsift.data.store.sources import find_source, source_hash
 from qsift.data.tables.read import count_columns
 from qsift.jobs.origin import inherited_split
+from qsift.jobs.start import is_angles_file
 from qsift.models.model import Model
-from qsift.tracking.loading import load_model
+from qsift.tracking.epochs import load_earlier
 
 
 def earlier_models(config: RunConfig) -> dict[str, Model]:
     """Return the models that a job builds on, by their setting."""
     uris = {key: getattr(config, key, None) for key in ("columns_from", "start_from")}
-    return {key: load_model(uri) for key, uri in uris.items() if uri}
+    if is_angles_file(uris["start_from"] or ""):  # The job reads that itself.
+        del uris["start_from"]
+    return {key: load_earlier(uri) for key, uri in uris.items() if uri}
 
 
 def with_inherited_split(settings: dict[str, Any], config: RunConfig, earlier: Mapping[str, Model]) -> dict[str, Any]:
@@ -36,4 +39,6 @@ def check_job(config: RunConfig) -> None:
     if isinstance(config, TrainConfig) and dataset.kind == "table" and not config.columns_from:
         no_features = [dataset.label, dataset.split.time_column, dataset.split.group_column, *dataset.drop]
         features = count_columns(source, dataset.read) - len(set(no_features) - {None})
-        qubits_needed(max(features, 1), "amplitude" if config.detector.encoding == "amplitude" else "table")
+        encoding = "table" if config.detector.encoding == "auto" else config.detector.encoding
+        if encoding in ("table", "amplitude"):  # The others depend on the exact count, which screening may lower.
+            qubits_needed(max(features, 1), encoding)

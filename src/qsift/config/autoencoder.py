@@ -1,13 +1,18 @@
 """The settings of the autoencoder: its circuit, its optimizer and how scores become flags."""
 
+import math
 from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
 from qsift.config.base import Section
+from qsift.plugins import names_a_function
 from qsift.rules import FLAG, MAX_QUBITS, SHARE, Rule, number, one_of, whole
 
 _RATE = number(below=1000)
+_ENCODING = one_of(["auto", "image", "table", "amplitude", "angle", "phase", "state"])
+#: The optimizers that need losses alone, and so can train on a device.
+MEASURING_OPTIMIZERS = ("spsa", "parameter_shift")
 #: The share of unlabelled training rows that may be anomalies, by default.
 MAX_CONTAMINATION = 0.1
 
@@ -16,10 +21,15 @@ RULES = {
     "ansatz": Rule("a name, a function or a circuit", lambda value: _may_be_an_ansatz(value)),
     "layers": whole(1, 1000),
     "trash_qubits": whole(1, MAX_QUBITS).or_else(None),
-    "encoding": one_of(["auto", "image", "table", "amplitude"]),
+    "encoding": Rule(
+        f"{_ENCODING.text}, or a function (module:function)",
+        lambda value: _ENCODING.holds(value) or callable(value) or names_a_function(value),
+        _ENCODING.names,
+    ),
     "prototypes": whole(0, 4096).or_else("auto"),
     "max_contamination": Rule("a share from 0 to 0.5", lambda share: number(-1).holds(share) and 0 <= share <= 0.5),
-    "optimizer": one_of(["lbfgs", "adam", "sgd"]),
+    "optimizer": one_of(["lbfgs", "adam", "sgd", "spsa", "parameter_shift"]),
+    "perturbation": number(below=math.pi / 2),
     **dict.fromkeys(["epochs", "iterations", "batch_size"], whole(1)),
     **dict.fromkeys(["shuffle", "keep_best"], FLAG),
     "lr": _RATE.or_else(None),
@@ -68,7 +78,26 @@ class DescentConfig(_Training):
     shuffle: bool
 
 
-OptimizerConfig = Annotated[LbfgsConfig | DescentConfig, Field(discriminator="name")]
+class _Measured(_Training):
+    iterations: int
+    batch_size: int
+    lr: float
+    schedule: str
+    decay: tuple[float, ...]
+
+
+class SpsaConfig(_Measured):
+    name: Literal["spsa"]
+    perturbation: float
+
+
+class ParameterShiftConfig(_Measured):
+    name: Literal["parameter_shift"]
+
+
+OptimizerConfig = Annotated[
+    LbfgsConfig | DescentConfig | SpsaConfig | ParameterShiftConfig, Field(discriminator="name")
+]
 
 
 class DetectorConfig(Section):

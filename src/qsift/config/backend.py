@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Mapping
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator, Field, model_validator
 
 from qsift.config.base import Section
 
@@ -27,12 +27,34 @@ class _DeviceConfig(Section):
     search_validation_rows: Annotated[int, Field(ge=2, le=10_000_000)]
 
 
+class NoiseConfig(Section):
+    """A user's own noise. A rate of 0 is own noise too, so that a sweep from 0 changes nothing but the rate."""
+
+    one_qubit: Annotated[float, Field(ge=0, le=1)] | None = None
+    two_qubit: Annotated[float, Field(ge=0, le=1)] | None = None
+    readout: Annotated[float, Field(ge=0, le=0.4)] | None = None
+    model: str | None = None
+
+    @property
+    def given(self) -> list[str]:
+        return list(self.model_dump(exclude_none=True))
+
+
 class AerConfig(_DeviceConfig):
-    """Finite shots on a simulator, ideal or with a fake device's noise."""
+    """Finite shots on a simulator, ideal, or with a fake device's noise or the user's own."""
 
     name: Literal["aer"]
     rows: RowCount
     resilience_level: Annotated[int, Field(ge=0, le=1)]
+    noise: NoiseConfig = NoiseConfig()
+
+    @model_validator(mode="after")
+    def _noise_has_one_source(self) -> Self:
+        if self.device and self.noise.given:
+            raise ValueError("a device has noise of its own; set either backend.device or backend.noise.*")
+        if self.noise.model and len(self.noise.given) > 1:
+            raise ValueError("backend.noise.model takes the place of the rates; set either, not both")
+        return self
 
 
 class IbmConfig(_DeviceConfig):

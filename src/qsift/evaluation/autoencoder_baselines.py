@@ -46,8 +46,8 @@ def without_circuit(scorer: AutoencoderScorer, normal_train: np.ndarray, rows: n
     """
     encoding, kept = scorer.encoding, 2 ** (scorer.n_qubits - scorer.trash_qubits)
     axes = principal_axes(principal_states(normal_train, encoding), encoding.width)[:kept]
-    residuals = (part - part @ axes.T @ axes for part in amplitude_parts(rows, encoding))
-    return np.concatenate([np.vecdot(residual, residual) for residual in residuals])
+    residuals = (part - part @ axes.conj().T @ axes for part in amplitude_parts(rows, encoding))
+    return np.concatenate([np.vecdot(residual, residual).real for residual in residuals])
 
 
 def baseline_scores(

@@ -3,22 +3,23 @@
 import time
 from importlib import import_module
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from qsift.autoencoder.choice import most_prototypes
-from qsift.autoencoder.encodings.local import LocalEncoding
+from qsift.autoencoder.choice import most_prototypes, prototypes_on
+from qsift.autoencoder.diagnostics import library_scores
 from qsift.autoencoder.estimator import QuantumAutoencoder
 from qsift.autoencoder.export import to_qasm
-from qsift.autoencoder.fitting import DEFAULT_PROTOTYPES, qubits_needed
+from qsift.autoencoder.fitting import WITH_PROTOTYPES, qubits_needed
 from qsift.autoencoder.inputs import hold_out
 from qsift.autoencoder.scorer import AutoencoderScorer
+from qsift.autoencoder.stopwatch import COMPILING
 from qsift.autoencoder.threshold import is_extrapolated
 from qsift.autoencoder.training import Epoch
 from qsift.backends.interface import Backend, EncodedRows
-from qsift.config.autoencoder import estimator_arguments
+from qsift.circuits.programs import TrainingDevice
+from qsift.config.autoencoder import MEASURING_OPTIMIZERS, estimator_arguments
 from qsift.config.jobs import TrainConfig
 from qsift.curves import Flags, Floats
 from qsift.data.dataset import Dataset
@@ -34,6 +35,8 @@ from qsift.evaluation.figures import save
 from qsift.evaluation.outcome import Outcome
 from qsift.jobs.judge import Evidence, judge
 from qsift.jobs.origin import split_rows
+from qsift.jobs.start import start_arguments
+from qsift.jobs.verify import report_difference, some_of
 from qsift.models.model import Model
 from qsift.models.storage import MODEL_FOLDER, write_model
 from qsift.monitor import Monitor
@@ -60,23 +63,29 @@ def train(
     arguments = estimator_arguments(
         config.circuit, config.optimizer, config.detector, images=images, labelled=bool(anomalous.any())
     )
-    arguments |= _warm_start(start, config)
+    arguments |= start_arguments(start, config)
+    device = backend if isinstance(backend, TrainingDevice) else None
+    arguments["prototypes"] = prototypes_on(device, arguments["prototypes"])
+    trains_on = device if config.optimizer.name in MEASURING_OPTIMIZERS else None
+    if config.detector.encoding == "state":
+        _check_whole_states(dataset)
     estimator = QuantumAutoencoder(**arguments, n_jobs=config.compute.workers or -1, random_state=config.seed)
     prototypes = most_prototypes(estimator.prototypes)
     backend.check(qubits_needed(x_train.shape[1], estimator.encoding, prototypes), 1, len(x_test))
 
     if len(held_out):
         calibration = held_out
-        seconds = _fit(estimator, dataset, x_train, x_validation, anomalous[split.validation], monitor)
+        seconds = _fit(estimator, dataset, x_train, x_validation, anomalous[split.validation], trains_on, monitor)
     else:
         # The tutorial's split has no validation rows. Its test rows may be watched, but must decide nothing.
         _check_nothing_is_chosen(config)
         calibration = x_train
-        if prototypes and estimator.encoding != "amplitude":  # the rows in a prototype score too low to set a threshold
+        if prototypes and estimator.encoding in WITH_PROTOTYPES:  # rows in a prototype score too low to set a threshold
             x_train, calibration = hold_out(x_train, estimator.validation_size, np.random.default_rng(config.seed))
-        seconds = _fit(estimator, dataset, x_train, x_test[~anomalous[split.test]], None, monitor)
+        seconds = _fit(estimator, dataset, x_train, x_test[~anomalous[split.test]], None, trains_on, monitor)
         estimator.calibrate(calibration)
 
+    backend.release()
     scorer = estimator.scorer_
     model = Model(dataset.for_raw_rows(encoder), scorer, estimator.threshold_, origin)
     write_model(model, folder / MODEL_FOLDER)
@@ -84,6 +93,7 @@ def train(
     outcome = Outcome(model, {"fit_seconds": seconds, "loss_floor": estimator.loss_floor_})
     _report_encoding(outcome, estimator, len(calibration))
     _report_training(outcome, estimator, validated=bool(len(held_out)), folder=folder)
+    _report_diagnostics(outcome, estimator, config, x_train, x_test, folder)
     scores, features = scorer.scores(x_test), model.columns if selected else ()
     methods = {"Quantum autoencoder": Method(scores, features)}
     if config.baselines and anomalous[split.test].any():
@@ -129,42 +139,35 @@ def _fit(
     rows: Floats,
     validation: Floats,
     anomalous: Flags | None,
+    device: TrainingDevice | None,
     monitor: Monitor,
 ) -> float:
-    """Fit the estimator, and return the seconds that took."""
+    """Fit the estimator, and return the seconds that took, less the compiling, which later jobs of a sweep skip."""
 
     def on_epoch(epoch: Epoch) -> None:
         monitor.measure(epoch.figures(), epoch.epoch)
         monitor.progress("Training", epoch.epoch, epoch.total)
 
-    for heavy in ("ansatz", "backprop"):  # Loading Qibo and TensorFlow is no part of the fit's time.
-        import_module(f"qsift.autoencoder.{heavy}")
+    import_module("qsift.autoencoder.ansatz")  # Loading Qibo and TensorFlow is no part of the fit's time.
+    if estimator.optimizer not in MEASURING_OPTIMIZERS:
+        import_module("qsift.autoencoder.backprop")
     if dataset.images:  # As a stack, images tell the estimator their width.
         rows = rows.reshape(-1, *dataset.images.shape)
-    started = time.perf_counter()
-    estimator.fit(rows, X_val=validation, y_val=anomalous, callback=on_epoch)
-    seconds = time.perf_counter() - started
+    started, compiled_before = time.perf_counter(), COMPILING.seconds
+    estimator.fit(rows, X_val=validation, y_val=anomalous, callback=on_epoch, device=device)
+    seconds = time.perf_counter() - started - (COMPILING.seconds - compiled_before)
     monitor.progress("Training", estimator.history_[-1].epoch, estimator.history_[-1].epoch)
     return seconds
 
 
-def _warm_start(start: Model | None, config: TrainConfig) -> dict[str, Any]:
-    """Return the estimator's arguments that ``start`` decides: its angles, and what the settings leave open."""
-    if start is None:
-        return {}
-    circuit = config.circuit
-    if not isinstance(scorer := start.scorer, AutoencoderScorer):
-        raise QsiftError("start_from: that model comes from `select` and has no angles. Did you mean columns_from?")
-    asked = (circuit.name, circuit.layers, circuit.trash_qubits or scorer.trash_qubits)
-    if asked != (scorer.ansatz, scorer.layers, scorer.trash_qubits):
+def _check_whole_states(dataset: Dataset) -> None:
+    """Amplitudes go by position, so a column that was left out unasked would shift all those after it."""
+    columns = dataset.report.get("columns", ()) if dataset.images is None else ()
+    if constant := [column["name"] for column in columns if column["treatment"] == "left out: constant"]:
         raise QsiftError(
-            f"start_from: those angles belong to another circuit. Add circuit={scorer.ansatz} "
-            f"circuit.layers={scorer.layers} circuit.trash_qubits={scorer.trash_qubits}"
+            f"detector.encoding: state needs both parts of every amplitude, but {', '.join(constant)} never varies and "
+            "was left out. Give each row a random global phase, which changes no score, or train in Python."
         )
-    arguments = {"initial_parameters": scorer.parameters, "trash_qubits": scorer.trash_qubits}
-    if config.detector.prototypes == "auto":  # the angles suit the encoding that they were trained on
-        return arguments | {"prototypes": DEFAULT_PROTOTYPES if isinstance(scorer.encoding, LocalEncoding) else 0}
-    return arguments
 
 
 def _check_nothing_is_chosen(config: TrainConfig) -> None:
@@ -199,6 +202,8 @@ def _report_training(outcome: Outcome, estimator: QuantumAutoencoder, *, validat
     (folder / "circuit.qasm").write_text(to_qasm(scorer))
     save_circuit(autoencoder_plots.circuit_drawing(scorer), folder)
     lines = {"Training rows": losses["train_loss"], "Held-out normal rows": losses["val_loss"].rename("loss")}
+    if "device_loss" in losses:
+        lines["Training rows, as the backend measured them"] = losses["device_loss"].rename("loss")
     save(plots.lines_figure(lines, "Loss by epoch", estimator.loss_floor_), folder / "losses.png")
 
     kept = losses.loc[estimator.best_epoch_]
@@ -212,12 +217,37 @@ def _report_training(outcome: Outcome, estimator: QuantumAutoencoder, *, validat
         f"training {kept['train_loss']:.4f}, held out {kept['val_loss']:.4f} at epoch {estimator.best_epoch_}; "
         f"no circuit can train below {estimator.loss_floor_:.4f}"
     )
+    if "circuits" in losses:
+        outcome.metrics["training_circuits"] = int(losses["circuits"].iloc[-1])
+        outcome.summary["Training"] = f"{estimator.optimizer}, {outcome.metrics['training_circuits']:,} circuits"
+    if "device_loss" in losses:
+        outcome.summary["Training"] += (
+            f" on the backend, which measured a loss of {kept['device_loss']:.4f}, "
+            f"and {kept['device_val_loss']:.4f} held out"
+        )
     if validated:
         outcome.ranking["val_loss"] = kept["val_loss"]
     else:
         outcome.summary["Loss"] += (
             "\nNo validation rows: val_loss watches the normal test rows, and training rows set the threshold."
         )
+
+
+def _report_diagnostics(
+    outcome: Outcome, estimator: QuantumAutoencoder, config: TrainConfig, train: Floats, test: Floats, folder: Path
+) -> None:
+    if config.gradient_starts:
+        variances = pd.Series(estimator.gradient_variance(train, config.gradient_starts), name="variance")
+        variances.to_csv(folder / "gradient_variance.csv", index_label="parameter")
+        outcome.metrics["gradient_variance"] = float(variances.mean())
+        outcome.summary["Gradients"] = (
+            f"variance over {config.gradient_starts:,} random starts: {variances.mean():.2e} for the mean parameter, "
+            f"{variances.max():.2e} at most"
+        )
+    if config.verify:
+        rows = some_of(test)
+        source, theirs = library_scores(estimator.scorer_, estimator.ansatz, rows)
+        report_difference(outcome, estimator.scorer_.scores(rows), theirs, "scores", source)
 
 
 def _draw_inputs(
@@ -228,10 +258,13 @@ def _draw_inputs(
     flagged: Flags,
     folder: Path,
 ) -> None:
+    if not isinstance(model.encoder, ImageEncoder):
+        save(autoencoder_plots.drivers_figure(scorer, rows, flagged, model.columns), folder / "drivers.png")
+    if not scorer.encoding.has_decoder:
+        return
     if isinstance(model.encoder, ImageEncoder):
         odd = rows[anomalous] if anomalous.any() else None
         figure = autoencoder_plots.reconstruction_figure(scorer, rows[~anomalous], odd, model.encoder.shape)
     else:
-        save(autoencoder_plots.drivers_figure(scorer, rows, flagged, model.columns), folder / "drivers.png")
         figure = autoencoder_plots.table_reconstruction_figure(scorer, rows, flagged, model.columns)
     save(figure, folder / "reconstructions.png")

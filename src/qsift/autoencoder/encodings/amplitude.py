@@ -21,6 +21,9 @@ class Encoding:
     """The row divided by its length. A row of zeros counts as a row of ones."""
 
     kind: ClassVar[str] = "amplitude"
+    #: Whether the amplitudes are real, and whether a row can be read back from them.
+    is_real: ClassVar[bool] = True
+    has_decoder: ClassVar[bool] = True
     #: The fields that a stored model holds under another key.
     stored_keys: ClassVar[dict[str, str]] = {}
     n_features: int
@@ -61,8 +64,12 @@ class Encoding:
         """Return unit vectors of length ``width``."""
         mixed = self.mix(self.values(rows))
         peak = np.abs(mixed).max(axis=1, keepdims=True)  # dividing by it first keeps the squares in range
-        mixed = np.divide(mixed, peak, out=np.ones(mixed.shape), where=peak > 0)
-        return mixed / np.sqrt(np.vecdot(mixed, mixed))[:, None]
+        mixed = np.divide(mixed, peak, out=np.ones(mixed.shape, mixed.dtype), where=peak > 0)
+        return mixed / np.sqrt(np.vecdot(mixed, mixed).real)[:, None]
+
+    def states(self, rows: np.ndarray) -> np.ndarray:
+        """Return the amplitudes, padded to 2^n."""
+        return np.pad(self.amplitudes(rows), [(0, 0), (0, 2**self.n_qubits - self.width)])
 
     def to_state(self) -> dict[str, Any]:
         names = [field.name for field in fields(self)]

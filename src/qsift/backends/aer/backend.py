@@ -1,9 +1,11 @@
 """``backend=aer``."""
 
+from collections.abc import Callable, Sequence
 from functools import partial
 
 import numpy as np
 
+from qsift.backends.aer.own_noise import NoisyQubits
 from qsift.backends.aer.simulator import Simulator
 from qsift.backends.chips import fake_chip
 from qsift.backends.device import Device
@@ -27,14 +29,24 @@ class AerBackend(Device):
         self.monitor = monitor
         self.chip = fake_chip(config.device) if config.device else None
         self.name = f"simulated {config.device}" if config.device else "an ideal simulator"
+        own = NoisyQubits.of(config.noise) if config.noise.given else None
+        if own:
+            self.name = f"a simulator with own noise ({own.name})"
         self._simulator = Simulator(
-            self.chip,
+            self.chip or own,
             config.shots,
             config.optimization_level,
             config.resilience_level > 0,
             job.seed,
             partial(monitor.progress, "Sampling"),
         )
+
+    @property
+    def noisy(self) -> bool:
+        return self._simulator.noisy
+
+    def meter(self, program: DeviceProgram, calls: Sequence[int]) -> Callable[[np.ndarray], np.ndarray]:
+        return self._simulator.meter(program, calls)
 
     def check(self, qubits: int, bases: int, test_rows: int) -> None:
         self._simulator.check(qubits)

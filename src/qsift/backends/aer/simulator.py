@@ -1,7 +1,7 @@
-"""Finite shots on a simulated device, ideal or with a fake device's noise."""
+"""Finite shots on a simulated device, ideal or with noise."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from threading import Lock
 
 import numpy as np
@@ -9,6 +9,7 @@ import qiskit
 from qiskit import transpile
 
 from qsift.backends.aer.density import Evolution, Noise
+from qsift.backends.aer.own_noise import NoisyQubits
 from qsift.backends.chips import Chip
 from qsift.backends.readings import MITIGATED, NOISY, Readings, readout_inverses
 from qsift.circuits.paulis import on_each_qubit, strings_in, walsh
@@ -21,39 +22,57 @@ from qsift.selection.problem import Problem
 from qsift.streams import Stream
 
 CALIBRATION_SHOTS = 8192
+_ROWS_AT_ONCE = 256
 
 
 @dataclass(frozen=True)
 class Simulator:
     """Computes each circuit's outcome probabilities exactly, and then draws its shots from them."""
 
-    chip: Chip | None
+    chip: Chip | NoisyQubits | None
     shots: int
-    optimization_level: int
-    mitigate: bool
-    seed: int
+    optimization_level: int = 2
+    mitigate: bool = True
+    seed: int = 0
     progress: Callable[[int, int], None] = lambda done, total: None
+
+    @property
+    def noisy(self) -> bool:
+        return self.chip is not None
 
     def check(self, qubits: int) -> None:
         """Raise unless a circuit of this width can run."""
         if self.chip and qubits > MAX_DENSE_QUBITS:
             raise QsiftError(
-                f"backend.device: noise is simulated on at most {MAX_DENSE_QUBITS} qubits, and the circuit has "
-                f"{qubits}. Use fewer features or smaller images, or backend.device=null for shot noise alone."
+                f"backend: noise is simulated on at most {MAX_DENSE_QUBITS} qubits, and the circuit has "
+                f"{qubits}. Use fewer features or smaller images, or shot noise alone."
             )
         if self.chip:
             self.chip.patch(qubits)
 
     def read(self, program: DeviceProgram, inputs: np.ndarray) -> Readings:
         """Return the scores of rows of inputs."""
+        return self._reader(program, Stream.SHOTS.of(self.seed))(inputs)
+
+    def meter(self, program: DeviceProgram, calls: Sequence[int]) -> Callable[[np.ndarray], np.ndarray]:
+        """Return a function from inputs to scores, mitigated if any are, that draws new shots in each call."""
+        (rng,) = Stream.SHOTS.of(self.seed).spawn(1)  # so that training does not share its shots with scoring
+        read = replace(self, progress=lambda done, total: None)._reader(program, rng)
+        return lambda inputs: list(read(inputs).scores.values())[-1]
+
+    def _reader(self, program: DeviceProgram, rng: np.random.Generator) -> Callable[[np.ndarray], Readings]:
+        """Transpile and compile the program once, and return what reads inputs with it."""
         n, observable = program.circuit.num_qubits, program.observable
         self.check(n)
-        rng = Stream.SHOTS.of(self.seed)
+        qubits: tuple[int, ...] = ()
+        warning = None
         payoffs = {NOISY: walsh(observable.weights)}  # what each outcome in each basis adds to the score
         if self.chip:
             patch = self.chip.patch(n)
             circuit = patch.transpiler(self.optimization_level).run(program.circuit)
-            noise, places = Noise(patch.target), circuit.layout.final_index_layout()
+            qubits, warning = patch.qubits, patch.noise_warning(circuit)
+            noise = Noise(patch.target, patch.noise_model)
+            places = circuit.layout.final_index_layout() if circuit.layout else list(range(n))
             readout = [noise.readout[place] for place in places]
             evolution, strings = Evolution.of(circuit, circuit.data, noise), strings_in(observable.bases, places)
             if self.mitigate:
@@ -70,17 +89,18 @@ class Simulator:
             def probabilities(part: np.ndarray) -> np.ndarray:
                 return _ideal_probabilities(program.states(part), observable.bases)
 
-        scores = {name: np.empty(len(inputs)) for name in payoffs}
-        for at in range(0, len(inputs), 256):
-            rows = slice(at, at + 256)
-            chances = np.maximum(probabilities(inputs[rows]), 0)
-            counts = rng.multinomial(self.shots, chances / chances.sum(axis=-1, keepdims=True))
-            for name, values in payoffs.items():
-                scores[name][rows] = observable.constant + np.tensordot(counts, values, 2) / self.shots
-            self.progress(min(at + 256, len(inputs)), len(inputs))
-        if self.chip is None:
-            return Readings(scores, circuit, ())
-        return Readings(scores, circuit, patch.qubits, patch.noise_warning(circuit))
+        def read(inputs: np.ndarray) -> Readings:
+            scores = {name: np.empty(len(inputs)) for name in payoffs}
+            for at in range(0, len(inputs), _ROWS_AT_ONCE):
+                rows = slice(at, at + _ROWS_AT_ONCE)
+                chances = np.maximum(probabilities(inputs[rows]), 0)
+                counts = rng.multinomial(self.shots, chances / chances.sum(axis=-1, keepdims=True))
+                for name, values in payoffs.items():
+                    scores[name][rows] = observable.constant + np.tensordot(counts, values, 2) / self.shots
+                self.progress(min(at + _ROWS_AT_ONCE, len(inputs)), len(inputs))
+            return Readings(scores, circuit, qubits, warning)
+
+        return read
 
     def search(self) -> EvaluatorFactory:
         """Return what makes a QFIS search run on this device."""

@@ -1,7 +1,9 @@
 """``backend=ibm``: what a run sends, and whether its budget allows that."""
 
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import replace
+from itertools import count
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -33,6 +35,7 @@ if TYPE_CHECKING:
 #: The fewest and the most test rows that ``backend.rows=auto`` takes.
 _FEWEST_ROWS, _MOST_ROWS = 20, 200
 _CHEAPER = "Lower backend.shots, backend.bases or backend.resilience_level"
+_SHORTER_TRAINING = "Lower optimizer.epochs, optimizer.iterations, optimizer.batch_size or backend.shots"
 #: Settings that change no result. A command that differs only in these goes on from an earlier one's paid jobs.
 _INCIDENTAL: dict = dict.fromkeys(
     ["compute", "tracking", "baselines", "model_name", "alias", "promote", "output", "keep", "explain"], True
@@ -122,6 +125,26 @@ class IbmBackend(Device):
         self._note_device()
         return readings
 
+    def meter(self, program: DeviceProgram, calls: Sequence[int]) -> Callable[[np.ndarray], np.ndarray]:
+        """A repeat replays the same steps, so it finds those that were paid for in the ledger."""
+        loads = self._hardware.scoring_loads(program, compare=False)
+        cost = sum((load.cost(rows) for load in loads for rows in calls), Cost())
+        self.monitor.say(f"Training sends to {self.chip.name} at most {cost}.")
+        if not self._ledger.entries:  # Otherwise it was approved before, and what is missing is checked as it is sent.
+            keys = self._hardware.scoring_keys(program, compare=False)
+            others = self._connection.other_ledgers()
+            maybe_paid = max((_paid_seconds(other, tuple(keys)) for other in others), default=0)
+            unpaid = replace(cost, seconds=max(cost.seconds - maybe_paid, 0))
+            self.dispatcher.check(unpaid + self._least, "training and then scoring", _SHORTER_TRAINING)
+        steps = count()
+
+        def measure(inputs: np.ndarray) -> np.ndarray:
+            scores = self._hardware.read_step(program, inputs, _SHORTER_TRAINING, first=next(steps) == 0)
+            self._note_device()
+            return scores
+
+        return measure
+
     def evaluator(self) -> EvaluatorFactory:
         return hardware_search(self._hardware)
 
@@ -137,7 +160,7 @@ class IbmBackend(Device):
         if self._ledger.entries:  # An earlier attempt was approved, and what is missing is checked as it is sent.
             return
         # Only the first candidate will show whether another ledger's jobs are this search's.
-        maybe_paid = max(map(_searched_seconds, self._connection.other_ledgers()), default=0)
+        maybe_paid = max((_paid_seconds(other, SAMPLER) for other in self._connection.other_ledgers()), default=0)
         unpaid = replace(cost, seconds=max(cost.seconds - maybe_paid, 0))
         self.dispatcher.check(
             unpaid + self._least,
@@ -171,6 +194,6 @@ class IbmBackend(Device):
         self._ledger.path.unlink(missing_ok=True)
 
 
-def _searched_seconds(ledger: Ledger) -> float:
-    """Return the estimated time of the search's jobs that need not be sent again."""
-    return sum(entry.estimated_seconds for entry in ledger.entries if entry.useful and entry.task.startswith(SAMPLER))
+def _paid_seconds(ledger: Ledger, keys: str | tuple[str, ...]) -> float:
+    """Return the estimated time of the jobs whose keys start like this, and that need not be sent again."""
+    return sum(entry.estimated_seconds for entry in ledger.entries if entry.useful and entry.task.startswith(keys))

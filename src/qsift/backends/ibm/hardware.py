@@ -92,6 +92,15 @@ class Hardware:
         scores = {name: constant + np.sum([sums[task] for task in tasks], axis=0) for name, tasks in passes.items()}
         return Readings(scores, circuit, patch.qubits, warning)
 
+    def read_step(self, program: DeviceProgram, inputs: np.ndarray, remedy: str, *, first: bool) -> np.ndarray:
+        """Return the scores of one step of training, mitigated if any are, and leave the batch or session open."""
+        values = program.values(inputs)
+        if first:
+            self.connection.take_over(self.scoring_keys(program, compare=False), values)
+        tasks = self._scoring_tasks(program, values, self.resilience_level)
+        sums = self.dispatcher.run(tasks, remedy, last=False)
+        return program.observable.constant + np.sum(list(sums.values()), axis=0)
+
     def _scoring_tasks(self, program: DeviceProgram, values: np.ndarray, level: int) -> list[Task]:
         """Return one task for all bases or, if their circuits are too large for a request, one for each few."""
         patch, circuit = placed = self._transpiled(program)

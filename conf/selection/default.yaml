@@ -2,7 +2,7 @@
 # accuracy, precision, recall, f1 or recall_at_fpr. Classes count at their true prevalence.
 kpi: average_precision
 false_positive_rate: 0.01  # the rate at which recall_at_fpr is read
-max_features: 7  # one qubit each; null is the limit, 12
+max_features: 7  # one qubit each; up to 20, and null is 12
 start_size: 3  # every set of this size is tried
 tolerance: 0.0  # a feature is added only if the KPI rises by more; -1 always goes on to max_features
 significance: 1.0  # and only if the log loss falls by this many standard errors; null does not test that

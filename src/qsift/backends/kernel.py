@@ -63,7 +63,7 @@ class NoisyKernel:
 
     @classmethod
     def of(cls, overlap: QuantumCircuit, patch: Patch) -> Self:
-        noise = Noise(patch.target)
+        noise = Noise(patch.target, patch.noise_model)
         middle = next(at for at, gate in enumerate(overlap.data) if gate.label == "halfway")
         return cls(
             Evolution.of(overlap, overlap.data[:middle], noise),

@@ -6,10 +6,17 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from qsift.config.base import Section
-from qsift.rules import KPIS, MAX_QUBITS, SHARE, Rule, number, one_of, whole
+from qsift.rules import FLAG, KPIS, MAX_MAP_QUBITS, SHARE, Rule, number, one_of, whole
 
+_KERNEL = one_of(["fidelity", "projected"])
 #: For the settings and for the estimators alike.
-MAP_RULES = {"reps": whole(1, 100), "entanglement": one_of(["full", "linear", "circular"])}
+MAP_RULES = {
+    "reps": whole(1, 100),
+    "entanglement": one_of(["full", "linear", "circular"]),
+    "kernel": _KERNEL,
+    "gamma": number(),
+    "trainable": FLAG,
+}
 _LOSS, _SCALING = one_of(["hinge", "least_squares", "logistic"]), one_of(["adaptive", "robust"])
 CLASS_WEIGHT = (
     Rule("a number above 0, or a dict of labels", lambda value: isinstance(value, dict) or number().holds(value))
@@ -18,6 +25,11 @@ CLASS_WEIGHT = (
 )
 CLASSIFIER_RULES = MAP_RULES | {
     "loss": _LOSS,
+    "kernel": _KERNEL._replace(
+        text=f"{_KERNEL.text}, or an object with evaluate(X, Y)",
+        holds=lambda value: hasattr(value, "evaluate") or _KERNEL.holds(value),
+    ),
+    "prototypes": FLAG,
     "scaling": _SCALING,
     **dict.fromkeys(["C", "tol"], number()),
     "bandwidth": number().or_else(None),
@@ -32,8 +44,8 @@ RULES = MAP_RULES | {
     "resamples": whole(0),
     **dict.fromkeys(["kpi", "scoring"], one_of(KPIS)),
     "undersampling": one_of(["soft", "hard", "random", "balanced"]),
-    "max_features": whole(1, MAX_QUBITS).or_else(None),
-    "start_size": whole(1, MAX_QUBITS),
+    "max_features": whole(1, MAX_MAP_QUBITS).or_else(None),
+    "start_size": whole(1, MAX_MAP_QUBITS),
     "beam_width": whole(1),
     **dict.fromkeys(["train_rows", "refit_rows", "validation_rows"], whole(2)),
     **dict.fromkeys(["validation_size", "false_positive_rate"], SHARE),
@@ -51,6 +63,9 @@ class FeatureMapConfig(Section):
     rules = MAP_RULES
     name: Annotated[str, Field(pattern=r"^(z|zz|pauli|[\w.]+:[\w.]+)$")]
     reps: int
+    kernel: str = "fidelity"
+    gamma: float = 0.25
+    trainable: bool = False
     # Only the maps that use them have these keys.
     entanglement: str | None = None
     paulis: Annotated[list[Annotated[str, Field(pattern=r"^I*[XYZ][IXYZ]*$")]], Field(min_length=1)] | None = None

@@ -121,6 +121,8 @@ def pairs_figure(selector: QuantumFeatureSelector, ids: Sequence[int], names: Se
 def circuit_drawing(scorer: KernelScorer, names: Sequence[str]) -> Drawing:
     """The feature map, with the selected features' ``names`` on its qubits."""
     feature_map, labels = scorer.feature_map, [f"{short(name)}  x{j}" for j, name in enumerate(names)]
+    if feature_map.qubits != len(names):
+        labels = [f"qubit {j}" for j in range(feature_map.qubits)]
     if not isinstance(feature_map, PhaseMap):
         gates = [DrawnGate(name, tuple(qubits)) for name, qubits, _ in feature_map.gates]
         return Drawing(gates, labels, (), "Feature map")

@@ -107,4 +107,7 @@ def _stability_line(selector: QuantumFeatureSelector, names: list[str]) -> str:
 def _classifier_line(selector: QuantumFeatureSelector) -> str:
     angles = "values as angles" if selector.bandwidth_ is None else f"bandwidth {selector.bandwidth_:g}"
     text = f"{selector.loss_.replace('_', '-')} loss, {angles}, C {selector.C_:g}"
+    if selector.trainable and (trained := selector.classifier_):
+        scales = ", ".join(f"{scale:.2f}" for scale in trained.scales_)
+        text += ", trained scales {} (alignment {:.2f} to {:.2f})".format(scales, *trained.alignment_)
     return text if selector.refitted_ else f"{text}; the search's own fit, as the refit validated worse"

@@ -20,6 +20,7 @@ from qsift.data.names import locate, quote
 from qsift.data.split import Split
 from qsift.errors import QsiftError
 from qsift.evaluation.comparison import Method
+from qsift.evaluation.kernel_report import report_kernel
 from qsift.evaluation.outcome import Outcome
 from qsift.evaluation.selection_baselines import baseline_scores
 from qsift.evaluation.selection_report import kpi_history, report_search
@@ -93,10 +94,14 @@ def select(config: SelectConfig, dataset: Dataset, backend: Backend, monitor: Mo
     encoded = EncodedRows(selector.encoder_.transform(test), selector.encoder_.transform(rows["X_val"]), rows["y_val"])
     methods = {"QFIS quantum SVM": Method(model.scorer.scores(encoded.test), selector.encoder_.names)}
     with ThreadPoolExecutor(1) as pool:  # The baselines release the GIL, so the plots are drawn meanwhile.
-        reporting = pool.submit(report_search, outcome, selector, dataset, folder)
+        reports = [
+            pool.submit(report_search, outcome, selector, dataset, folder),
+            pool.submit(report_kernel, outcome, selector.scorer_, encoded.calibration, encoded.anomalous, folder),
+        ]
         if config.baselines:
             methods |= baseline_scores(selector, rows, test, config.seed)
-        reporting.result()
+        for report in reports:
+            report.result()
     judge(outcome, Evidence(dataset, split, selector.validation_scores_, methods, encoded), backend, config, folder)
     outcome.cleanups.append(selector.clear_journal)
     return outcome
@@ -187,6 +192,8 @@ def _described(plan: Plan) -> str:
     if plan.seconds is not None:
         duration = f"{max(plan.seconds, 1):.0f} s" if plan.seconds < 120 else timedelta(seconds=round(plan.seconds))
         line += f": about {duration} on {plan.workers} {'worker' if plan.workers == 1 else 'workers'}"
+    if plan.wide_bytes:
+        line += f", with up to {plan.wide_bytes / 1e9:.1f} GB for each"
     return line
 
 

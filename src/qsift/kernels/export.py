@@ -27,11 +27,13 @@ def device_program(scorer: "KernelScorer", max_bases: int) -> DeviceProgram:
     n = scorer.feature_map.qubits
     if n > MAX_DENSE_QUBITS:
         raise QsiftError(
-            f"backend: the model has {n} features, and a device scores at most {MAX_DENSE_QUBITS}. "
+            f"backend: the model has {n} qubits, and a device scores at most {MAX_DENSE_QUBITS}. "
             f"Use backend=exact, or select with selection.max_features={MAX_DENSE_QUBITS}."
         )
     spread = 2 * np.pi if scorer.scaling is None else scorer.bandwidth
-    landmarks = np.pi + spread * (np.random.default_rng(0).random((256, n)) - 0.5)
+    landmarks = np.pi + spread * (np.random.default_rng(0).random((256, scorer.feature_map.features)) - 0.5)
+    if scorer.expansion:
+        raise QsiftError("backend: a device cannot score a projected kernel. Use backend=exact.")
     observable = _decompose(scorer, scorer.feature_map.states(landmarks), max_bases)
     circuit, exact = to_qiskit(scorer), scorer.scores_of_angles
     return DeviceProgram(circuit, observable, scorer.angles, np.asarray, scorer.feature_map.states, exact, landmarks)
@@ -42,6 +44,7 @@ def _decompose(scorer: "KernelScorer", states: np.ndarray, max_bases: int) -> Ob
     kept, and each string that is left out counts with its mean.
     """
     n = scorer.feature_map.qubits
+    assert scorer.observable is not None
     coefficients = pauli_traces(scorer.observable[None])[0] / 2**n
     bases = 1 + np.arange(3**n)[:, None] // 3 ** np.arange(n) % 3
     strings, means = strings_in(bases, range(n)), np.eye(1, 4**n)[0]

@@ -9,7 +9,7 @@ from sklearn.utils import gen_batches
 
 from qsift.kernels.scaling import Scaling, to_angles
 from qsift.kernels.solvers.logistic import fit_logistic
-from qsift.kernels.solvers.solver import step_limit
+from qsift.kernels.solvers.solver import TOLERANCE, step_limit
 
 #: ``kernel(train_angles, validation_angles) -> (K_train, K_validation)``, the second validation x training.
 Kernel = Callable[[np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray]]
@@ -18,13 +18,15 @@ _ROWS_AT_ONCE = 8192
 _RANK_TOLERANCE = 1e-12
 
 
-def fit_gram(gram: np.ndarray, bound: np.ndarray, loss: str = "hinge") -> tuple[np.ndarray, np.ndarray, float]:
+def fit_gram(
+    gram: np.ndarray, bound: np.ndarray, loss: str = "hinge", tolerance: float = TOLERANCE
+) -> tuple[np.ndarray, np.ndarray, float]:
     """Return the support rows, their coefficients, and the intercept, which is NaN without convergence.
 
     ``bound`` is y_t C_t for each row.
     """
     if loss == "hinge":
-        model = SVC(kernel="precomputed", max_iter=step_limit(len(gram)), random_state=0)
+        model = SVC(kernel="precomputed", tol=tolerance, max_iter=step_limit(len(gram)), random_state=0)
         model.fit(gram, bound > 0, sample_weight=np.abs(bound))
         return model.support_, model.dual_coef_[0], np.nan if model.fit_status_ else float(model.intercept_[0])
     rows = np.arange(len(gram))

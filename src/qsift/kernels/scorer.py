@@ -7,8 +7,10 @@ import numpy as np
 
 from qsift.circuits.forms import Circuits
 from qsift.errors import QsiftError
+from qsift.kernels.expansion import Expansion
 from qsift.kernels.maps.feature_maps import FeatureMap, map_from_state, state_chunks
 from qsift.kernels.observable import expectations, packed, unpacked
+from qsift.kernels.pairwise import FidelityKernel, ProjectedKernel, QuantumKernel
 from qsift.kernels.scaling import Scaling, to_angles
 
 if TYPE_CHECKING:
@@ -31,20 +33,26 @@ class KernelScorer:
     """The decision value <phi(x)|W|phi(x)> + b, with W = sum_t alpha_t y_t |phi(x_t)><phi(x_t)|.
 
     ``observable`` is W in Qiskit's qubit order, and column j is on qubit j. No training row is kept.
-    Without ``scaling``, the columns are angles already.
+    Without ``scaling``, the columns are angles already. A projected or a wide kernel has an ``expansion`` for W.
     """
 
     feature_map: FeatureMap
     scaling: Scaling | None
     bandwidth: float
-    observable: np.ndarray
+    observable: np.ndarray | None
     intercept: float
+    expansion: Expansion | None = None
+
+    @property
+    def kernel(self) -> QuantumKernel:
+        kernel = self.expansion and self.expansion.kernel
+        return kernel if isinstance(kernel, ProjectedKernel) else FidelityKernel(self.feature_map)
 
     def angles(self, X: np.ndarray) -> np.ndarray:
         """Return the feature map's parameters for rows of encoded, unscaled values."""
         X = np.asarray(X, float)
-        if X.ndim != 2 or X.shape[1] != self.feature_map.qubits:
-            raise QsiftError(f"X has shape {X.shape}, but the model needs {self.feature_map.qubits} columns.")
+        if X.ndim != 2 or X.shape[1] != self.feature_map.features:
+            raise QsiftError(f"X has shape {X.shape}, but the model needs {self.feature_map.features} columns.")
         if not np.isfinite(X).all():
             row, column = np.argwhere(~np.isfinite(X))[0]
             raise QsiftError(f"X[{row}, {column}] is {X[row, column]}, which has no angle. Impute it first.")
@@ -55,6 +63,9 @@ class KernelScorer:
         return self.scores_of_angles(self.angles(X))
 
     def scores_of_angles(self, angles: np.ndarray) -> np.ndarray:
+        if self.expansion:
+            return self.expansion.decision_values(self.kernel.points(angles), self.intercept)
+        assert self.observable is not None
         return decision_values(self.feature_map, self.observable, self.intercept, angles)
 
     def circuits(self) -> Circuits:
@@ -77,7 +88,8 @@ class KernelScorer:
             "feature_map": self.feature_map.to_state(),
             "scaling": None if self.scaling is None else asdict(self.scaling),
             "bandwidth": float(self.bandwidth),
-            "observable": packed(self.observable),
+            "observable": None if self.observable is None else packed(self.observable),
+            "expansion": self.expansion and self.expansion.to_state(),
             "intercept": float(self.intercept),
         }
 
@@ -87,6 +99,7 @@ class KernelScorer:
             map_from_state(state["feature_map"]),
             None if state["scaling"] is None else Scaling(**state["scaling"]),
             state["bandwidth"],
-            unpacked(np.asarray(state["observable"])),
+            None if state["observable"] is None else unpacked(np.asarray(state["observable"])),
             state["intercept"],
+            Expansion.from_state(state["expansion"]) if state.get("expansion") else None,
         )

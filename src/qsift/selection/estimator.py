@@ -16,6 +16,7 @@ from threadpoolctl import threadpool_limits
 
 from qsift.config.selection import RULES
 from qsift.data.tables.encode import fit_encoder
+from qsift.kernels.pairwise import GAMMA
 from qsift.rules import check
 from qsift.selection.candidates import set_size
 from qsift.selection.evaluators import EvaluatorFactory
@@ -51,6 +52,9 @@ class QuantumFeatureSelector(SelectorMixin, BaseEstimator):
         reps: int = 2,
         entanglement: str = "full",
         paulis: Sequence[str] = ("Z", "YY"),
+        kernel: str = "fidelity",
+        gamma: float = GAMMA,
+        trainable: bool = False,
         loss: str = "auto",
         scaling: str = "adaptive",
         bandwidth: float | str | None = "auto",
@@ -85,6 +89,9 @@ class QuantumFeatureSelector(SelectorMixin, BaseEstimator):
         self.reps = reps
         self.entanglement = entanglement
         self.paulis = paulis
+        self.kernel = kernel
+        self.gamma = gamma
+        self.trainable = trainable
         self.loss = loss
         self.scaling = scaling
         self.bandwidth = bandwidth

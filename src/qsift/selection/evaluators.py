@@ -17,6 +17,7 @@ from qsift.kernels.solvers.least_squares import Solver, fit_on_states
 from qsift.kernels.solvers.sets import decide_sets, pack_angles
 from qsift.kernels.solvers.smooth_sets import decide_smooth_sets
 from qsift.kernels.solvers.solver import solve
+from qsift.selection.landmarks import COMPILED_QUBITS, decide_by_kernel, decide_by_landmarks, is_wide, quick_fidelities
 from qsift.selection.problem import Fold, Problem
 
 #: The most training rows for which the exact evaluator builds a Gram matrix.
@@ -74,6 +75,8 @@ class FoldEvaluator:
     def decide(self, fold: Fold, train: np.ndarray, validation: np.ndarray) -> np.ndarray | float:
         """Return one candidate's decision values from its angles, or NaN if its fit did not converge."""
         problem, feature_map = self.problem, self.problem.maps[train.shape[1]]
+        if is_wide(problem, train.shape[1]):
+            return decide_by_kernel(problem, fold, problem.kernel(train.shape[1]).between, train, validation, [1.0])[0]
         states = all_states(feature_map, train)
         if problem.loss != "hinge":
             observables, intercepts = fit_on_states(states.T[None], fold.train_labels, self.solver(fold), [problem.C])
@@ -100,6 +103,8 @@ class CompiledEvaluator(FoldEvaluator):
     def decide_all(self, number: int, sets: np.ndarray) -> np.ndarray:
         keep_machine_code()
         problem, fold, feature_map = self.problem, self.problem.folds[number], self.problem.maps[sets.shape[1]]
+        if is_wide(problem, sets.shape[1]):
+            return np.vstack([self._decide_wide(fold, columns) for columns in sets])
         features, sets = np.unique(sets, return_inverse=True)
         lines = [self._line(number, feature) for feature in features.tolist()]
         train, validation = (np.concatenate(part) for part in zip(*lines, strict=True))
@@ -109,6 +114,14 @@ class CompiledEvaluator(FoldEvaluator):
             fits = self.solver(fold), [problem.C * factor for factor in self._factors]
             scores = decide_smooth_sets(train, fold.train_labels, validation, sets, feature_map, *fits)
         return scores[:, : len(fold.validation)]
+
+    def _decide_wide(self, fold: Fold, columns: np.ndarray) -> np.ndarray:
+        problem, kernel = self.problem, self.problem.kernel(len(columns))
+        train, validation = (problem.angles(rows[:, columns]) for rows in (fold.train, fold.validation))
+        if problem.loss == "hinge" or kernel.feature_map.qubits > COMPILED_QUBITS:
+            return decide_by_kernel(problem, fold, kernel.between, train, validation, self._factors)
+        anchored = partial(quick_fidelities, kernel.feature_map)
+        return decide_by_landmarks(problem, fold, anchored, train, validation, self._factors)
 
     def _line(self, number: int, feature: int) -> list[np.ndarray]:
         if (number, feature) not in self._lines:
@@ -135,7 +148,7 @@ class ExactEvaluator(FoldEvaluator):
     """Fits in float64, the hinge loss by libsvm, and scores through the observable so that rows cost little."""
 
     def decide(self, fold: Fold, train: np.ndarray, validation: np.ndarray) -> np.ndarray | float:
-        if self.problem.loss != "hinge" or len(train) > _GRAM_ROWS:
+        if self.problem.loss != "hinge" or len(train) > _GRAM_ROWS or is_wide(self.problem, train.shape[1]):
             return super().decide(fold, train, validation)
         feature_map = self.problem.maps[train.shape[1]]
         states = feature_map.states(train)

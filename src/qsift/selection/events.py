@@ -24,6 +24,8 @@ class Plan:
     #: None if the values are used as angles.
     bandwidth: float | None
     C: float
+    #: The memory that each worker needs for a candidate of over 12 qubits, or 0.
+    wide_bytes: int = 0
 
 
 @dataclass(frozen=True)

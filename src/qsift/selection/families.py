@@ -13,8 +13,10 @@ from qsift.kernels.maps.feature_maps import all_states
 from qsift.kernels.observable import fidelities
 from qsift.kernels.scaling import Scaling, to_angles
 from qsift.kernels.smooth import DistinctRows, most_evident
+from qsift.rules import MAX_QUBITS
 from qsift.selection.evaluators import CompiledEvaluator, Evaluator, EvaluatorFactory, KernelEvaluator, simulator
 from qsift.selection.problem import Problem
+from qsift.selection.projected import projected_simulator
 from qsift.selection.sampling import Training
 
 if TYPE_CHECKING:
@@ -38,6 +40,10 @@ GRIDS = {
     "least_squares": Grid((0.7, 1.0, 0.5, 1.4, 2.0), (3.0, 10.0, 1.0, 30.0)),
     "logistic": Grid((0.7, 1.0, 0.5, 1.4, 2.0), (25.0, 5.0, 100.0, 1.0)),
 }
+
+
+#: What a selector hands to its winner as it is.
+_SHARED_ARGUMENTS = ("kernel", "gamma", "trainable", "feature_map", "reps", "entanglement", "paulis", "scaling")
 
 
 class Fitted(NamedTuple):
@@ -83,16 +89,20 @@ def grid_of(selector: "QuantumFeatureSelector", loss: str) -> Grid:
     return Grid(bandwidths, penalties if selector.C == "auto" else [float(selector.C)])
 
 
-def fidelity_family(selector: "QuantumFeatureSelector", classes: np.ndarray) -> Family:
-    """Classifiers on the feature map's fidelity kernel, wherever that kernel is computed."""
-    class_weight, factory = class_weight_of(selector), selector.evaluator or simulator()
+def quantum_family(selector: "QuantumFeatureSelector", classes: np.ndarray) -> Family:
+    """Classifiers on the feature map's fidelity or projected kernel, wherever that kernel is computed."""
+    simulated = projected_simulator() if selector.kernel == "projected" else simulator()
+    class_weight, factory = class_weight_of(selector), selector.evaluator or simulated
 
     def fit(problem: Problem, rows: Training) -> Fitted:
-        shared = {
-            name: getattr(selector, name) for name in ("reps", "feature_map", "entanglement", "paulis", "scaling")
-        }
+        shared = {name: getattr(selector, name) for name in _SHARED_ARGUMENTS}
         classifier = QuantumKernelSVC(
-            loss=problem.loss, bandwidth=problem.bandwidth, C=problem.C, class_weight=class_weight, **shared
+            loss=problem.loss,
+            bandwidth=problem.bandwidth,
+            C=problem.C,
+            class_weight=class_weight,
+            prototypes=True,
+            **shared,
         )
         classifier.fit(rows.X, classes[rows.positive.astype(int)], rows.weights)
         return Fitted(classifier.scorer_, classifier)
@@ -108,16 +118,26 @@ def fidelity_family(selector: "QuantumFeatureSelector", classes: np.ndarray) -> 
         factors = class_weights(class_weight, classes, rows.positive, rows.weights)
         largest = float(factors.max()) if selector.C == "auto" else 1.0
 
-        def states_at(bandwidth: float | None) -> np.ndarray:
-            return all_states(problem.maps[unit.shape[1]], to_angles(unit, bandwidth)).astype(np.complex64)
+        kernel = problem.kernel(unit.shape[1])
+        is_wide = kernel.feature_map.qubits > MAX_QUBITS
+        holds_states = problem.gamma is None and not is_wide
+        if is_wide:  # Each further bandwidth would simulate every row again.
+            bandwidths = [problem.bandwidth]
+
+        def points_at(bandwidth: float | None) -> np.ndarray:
+            angles = to_angles(unit, bandwidth)
+            return (
+                all_states(kernel.feature_map, angles).astype(np.complex64) if holds_states else kernel.points(angles)
+            )
 
         weights = rows.weights * factors / largest
-        bandwidth, C = most_evident(fidelities, states_at, bandwidths, penalties, rows.positive, weights)
+        between = fidelities if holds_states else kernel.between
+        bandwidth, C = most_evident(between, points_at, bandwidths, penalties, rows.positive, weights)
         return replace(problem, loss="logistic", bandwidth=bandwidth, C=C / largest)
 
     logistic_winner = selector.loss in ("auto", "logistic") and not factory.noisy
     grid = grid_of(selector, candidate_loss(selector))
-    return Family(grid, factory, CompiledEvaluator, fit, settle if logistic_winner else None)
+    return Family(grid, factory, simulated.build, fit, settle if logistic_winner else None)
 
 
 def own_kernel_family(selector: "QuantumFeatureSelector", classes: np.ndarray, factory: EvaluatorFactory) -> Family:
@@ -144,4 +164,4 @@ def family_of(selector: "QuantumFeatureSelector", problem: Problem, classes: np.
     factory = selector.evaluator
     if factory and isinstance(factory.build(problem), KernelEvaluator):
         return own_kernel_family(selector, classes, factory)
-    return fidelity_family(selector, classes)
+    return quantum_family(selector, classes)

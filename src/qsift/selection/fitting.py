@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from joblib import effective_n_jobs
 
+from qsift.kernels.cost import check_memory
 from qsift.kernels.maps.build import build_map
 from qsift.selection import angles
 from qsift.selection.executors import ThreadExecutor
@@ -47,13 +48,17 @@ class Fitting:
         self.constant_features = np.union1d(constant, columns[~varies[columns]])
         self.space = replace(self.space, free=tuple(feature for feature in self.space.free if varies[feature]))
 
-        shape = (selector.reps, selector.entanglement, selector.paulis)
+        shape = (selector.reps, selector.entanglement, selector.paulis, selector.trainable)
         maps = {size: build_map(selector.feature_map, size, *shape) for size in self.space.sizes}
         share = float(prevalence or inputs.rows.labels.mean())
         criteria = Criteria(selector.scoring, share, float(selector.false_positive_rate))
         loss = candidate_loss(selector)
         grid = grid_of(selector, loss)
-        self.problem = Problem(folds, maps, criteria, grid.bandwidths[0], grid.penalties[0], loss)
+        gamma = float(selector.gamma) if selector.kernel == "projected" else None
+        self.problem = Problem(folds, maps, criteria, grid.bandwidths[0], grid.penalties[0], loss, gamma)
+        if needed := self.problem.wide_bytes() * self._threads.workers:
+            remedy = "Lower max_features, or the number of workers."
+            check_memory(needed, max(each.qubits for each in maps.values()), remedy)
         self.family: Family = family_of(selector, self.problem, inputs.rows.classes)
 
     def try_angles(self, sets: np.ndarray) -> None:

@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 
 from qsift.errors import QsiftError, one_line
+from qsift.rules import MAX_QUBITS
 from qsift.selection.batched import BatchedCandidates, to_numpy
-from qsift.selection.evaluators import CompiledEvaluator, Evaluator
+from qsift.selection.evaluators import CompiledEvaluator, Evaluator, FoldEvaluator
 from qsift.selection.executors import Batch, Executor, ThreadExecutor
 from qsift.selection.problem import Problem
 
@@ -43,6 +44,8 @@ class GpuExecutor:
         return self._inner.workers
 
     def map(self, evaluator: Evaluator, batches: Iterable[Batch]) -> Iterator[Batch]:
+        if isinstance(evaluator, FoldEvaluator):
+            check_kernel(evaluator.problem)
         if type(evaluator) is not CompiledEvaluator:
             raise QsiftError("compute: a GPU runs the exact kernel alone. Use backend.search=exact, or compute=cpu.")
         check_loss(evaluator.problem.loss)
@@ -84,6 +87,15 @@ class GpuEvaluator:
                 f"processor's by {score_gap:.2g} and its KPIs by {kpi_gap:.2g}, so the search stops. Check the driver "
                 "and CuPy, lower selection.C, or use compute=cpu."
             )
+
+
+def check_kernel(problem: Problem) -> None:
+    if problem.gamma is not None:
+        raise QsiftError("circuit.kernel: a GPU runs the fidelity kernel, not the projected one. Use compute=cpu.")
+    if any(each.features != each.qubits for each in problem.maps.values()):
+        raise QsiftError("circuit.name: a GPU runs maps with one feature on each qubit. Use compute=cpu.")
+    if max(problem.maps) > MAX_QUBITS:
+        raise QsiftError(f"selection.max_features: a GPU takes {MAX_QUBITS} at most. Lower it, or use compute=cpu.")
 
 
 def check_loss(loss: str) -> None:

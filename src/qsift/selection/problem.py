@@ -6,8 +6,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from qsift.kernels.cost import memory_of
 from qsift.kernels.maps.feature_maps import FeatureMap
+from qsift.kernels.pairwise import FidelityKernel, ProjectedKernel, QuantumKernel
+from qsift.kernels.prototypes import PROTOTYPES
 from qsift.kernels.scaling import to_angles
+from qsift.rules import MAX_QUBITS
 from qsift.selection.kpis import Criteria
 
 
@@ -42,6 +46,8 @@ class Problem:
     bandwidth: float | None
     C: float
     loss: str = "hinge"
+    #: The projected kernel's, and None for the fidelity kernel.
+    gamma: float | None = None
 
     def angles(self, unit: np.ndarray) -> np.ndarray:
         """Return the angles of a fold's rows."""
@@ -51,10 +57,22 @@ class Problem:
         """Return y_t C_t for each training row."""
         return np.where(fold.train_labels, self.C, -self.C) * fold.weights
 
+    def kernel(self, size: int) -> QuantumKernel:
+        """Return the kernel of sets of this size."""
+        return FidelityKernel(self.maps[size]) if self.gamma is None else ProjectedKernel(self.maps[size], self.gamma)
+
+    def wide_bytes(self) -> int:
+        """Return the memory that the largest candidate takes, or 0 if it has too few qubits for that to matter."""
+        kernel, rows = self.kernel(max(self.maps)), len(self.folds[0].train)
+        if kernel.feature_map.qubits <= MAX_QUBITS:
+            return 0
+        return memory_of(kernel, rows, rows if self.loss == "hinge" else min(rows, PROTOTYPES))
+
     def digest(self) -> str:
         """Hash all data and settings but the maps, which each set size hashes for itself."""
         loss = () if self.loss == "hinge" else (self.loss,)  # Format-1 journals are all hinge, and name no loss.
-        digest = hashlib.sha256(repr((self.criteria, self.bandwidth, self.C, *loss)).encode())
+        gamma = () if self.gamma is None else (self.gamma,)
+        digest = hashlib.sha256(repr((self.criteria, self.bandwidth, self.C, *loss, *gamma)).encode())
         for fold in self.folds:
             digest.update(repr((fold.train.shape, fold.validation.shape, fold.positives)).encode())
             for values in (fold.train, fold.train_labels, fold.weights, fold.validation):

@@ -18,6 +18,7 @@ from qsift.selection.evaluators import Evaluator, EvaluatorFactory
 from qsift.selection.events import Callback, Plan, Progress, Step
 from qsift.selection.executors import Executor, ThreadExecutor
 from qsift.selection.journal import Journal
+from qsift.selection.landmarks import is_wide
 from qsift.selection.problem import Problem
 from qsift.selection.results import Stage, best_first
 from qsift.selection.strategies import Strategy
@@ -26,6 +27,9 @@ from qsift.selection.strategies import Strategy
 _MARGIN, _RUNNERS_UP = 1e-3, 5
 #: The last release that changed what a candidate's KPIs mean. Journals from then on can be resumed.
 _RULES = "0.1.0"
+#: Once a candidate takes this long, larger ones are not timed. A feature more multiplies the time by the first factor
+#: where an observable is built, and by the second where only the states double.
+_TIMED_SECONDS, _GROWTH, _WIDE_GROWTH = 0.05, 3.0, 2.2
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,8 +79,9 @@ class Search:
         costs: dict[int, float] = {}
         self._evaluator(self.space.start()[np.arange(1)])  # Whatever is compiled on first use is not timed.
         for size, count in zip(self.space.sizes, self.space.counts, strict=True):
-            if costs and costs[size - 1] > 0.05:
-                costs[size] = 3 * costs[size - 1]
+            if costs and costs[size - 1] > _TIMED_SECONDS:
+                is_linear = self.problem.gamma is not None or is_wide(self.problem, size - 1)
+                costs[size] = costs[size - 1] * (_WIDE_GROWTH if is_linear else _GROWTH)
                 continue
             sets = rng.permutation(self.space.sample(size, min(1024, ceil(count / 50)), rng))
             done, started = 0, time.perf_counter()
@@ -102,6 +107,7 @@ class Search:
             workers=self.executor.workers,
             bandwidth=self.problem.bandwidth,
             C=self.problem.C,
+            wide_bytes=self.problem.wide_bytes(),
         )
 
     def run(self, callback: Callback) -> SearchResult:

@@ -1,19 +1,23 @@
 """Feature maps to and from Qiskit circuits."""
 
-import pkgutil
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import reduce
 from typing import Any
 
 from qiskit import QuantumCircuit, transpile
-from qiskit.circuit import ParameterExpression, ParameterVector
+from qiskit.circuit import Parameter, ParameterExpression, ParameterVector
 from qiskit.circuit.library import pauli_feature_map, z_feature_map, zz_feature_map
 from qiskit.exceptions import QiskitError
 
+from qsift import plugins
 from qsift.errors import QsiftError
 from qsift.kernels.maps.angles import FUNCTIONS, evaluate
 from qsift.kernels.maps.feature_maps import FeatureMap, PhaseMap
 from qsift.kernels.maps.gates import BASIS, GateMap
+from qsift.kernels.maps.templates import Template
+
+#: Where the training of a free parameter starts. At 0 a factor would hide its feature, and a turn often has no slope.
+_FREE_START = 1.0
 
 
 def to_qiskit(feature_map: FeatureMap) -> QuantumCircuit:
@@ -23,7 +27,7 @@ def to_qiskit(feature_map: FeatureMap) -> QuantumCircuit:
             return z_feature_map(feature_map.qubits, reps=feature_map.reps)
         terms = {1: [(qubit,) for qubit in range(feature_map.qubits)], 2: list(feature_map.pairs)}
         return zz_feature_map(feature_map.qubits, reps=feature_map.reps, entanglement=terms)
-    circuit, features = QuantumCircuit(feature_map.qubits), ParameterVector("x", feature_map.qubits)
+    circuit, features = QuantumCircuit(feature_map.qubits), ParameterVector("x", feature_map.features)
     for name, qubits, angle in feature_map.gates:
         getattr(circuit, name)(*([] if angle is None else [evaluate(angle, features)]), *qubits)
     return circuit
@@ -40,28 +44,43 @@ def general_circuit(
         if not fitting:
             raise QsiftError(f"paulis: none of {list(paulis)} fits on {qubits} qubit(s). Add a shorter one.")
         return pauli_feature_map(qubits, reps=reps, entanglement=entanglement, paulis=fitting)
-    try:
-        function = pkgutil.resolve_name(feature_map) if isinstance(feature_map, str) else feature_map
-    except (ImportError, AttributeError, ValueError):
-        function = None
+    is_named = isinstance(feature_map, str) and ":" in feature_map
+    function = plugins.load(str(feature_map), "feature_map") if is_named else feature_map
     if not callable(function):
         shown = feature_map if isinstance(feature_map, str) else type(feature_map).__name__
         raise QsiftError(
             f'feature_map: "{shown}" is unknown. Use z, zz, pauli, or a function (module:function) '
             "that returns a circuit for a number of features."
         )
-    circuit = function(qubits)
-    if not (isinstance(circuit, QuantumCircuit) and circuit.num_qubits == circuit.num_parameters == qubits):
-        raise QsiftError(
-            f"feature_map: for {qubits} features the function must return a QuantumCircuit with {qubits} "
-            f"qubits and {qubits} free parameters. Bind any other parameters first."
-        )
+    circuit = plugins.call(function, "feature_map", n_features=qubits)
+    if not isinstance(circuit, QuantumCircuit):
+        raise QsiftError(f"feature_map: the function must return a QuantumCircuit, not {type(circuit).__name__}.")
     return circuit
 
 
-def from_qiskit(circuit: QuantumCircuit) -> GateMap:
-    """Translate a unitary circuit. Feature j is ``circuit.parameters[j]``."""
-    features = {parameter.name: j for j, parameter in enumerate(circuit.parameters)}
+def free_parameters(circuit: QuantumCircuit, features: int) -> list[Parameter]:
+    """Return the parameters that are no features: none, or all but those of the vector ``x``."""
+    if circuit.num_parameters == features:
+        return []
+    free = [parameter for parameter in circuit.parameters if not parameter.name.startswith("x[")]
+    if circuit.num_parameters - len(free) != features:
+        raise QsiftError(
+            f"feature_map: for {features} features the circuit has {circuit.num_parameters} parameters. Give it one "
+            'for each feature or, if it has others to train, take the features from ParameterVector("x").'
+        )
+    return free
+
+
+def template_from_qiskit(circuit: QuantumCircuit, free: Mapping[Parameter, float | None]) -> Template:
+    """Translate a circuit with these free parameters, each with its value if it has one. The others are features."""
+    features = [parameter for parameter in circuit.parameters if parameter not in free]
+    start = tuple(_FREE_START if value is None else float(value) for value in free.values())
+    return Template(circuit.num_qubits, from_qiskit(circuit, [*features, *free]).gates, len(features), start)
+
+
+def from_qiskit(circuit: QuantumCircuit, inputs: Sequence[Parameter] | None = None) -> GateMap:
+    """Translate a unitary circuit. Feature j is ``inputs[j]``, or else ``circuit.parameters[j]``."""
+    features = {parameter.name: j for j, parameter in enumerate(inputs or circuit.parameters)}
 
     def translate(term: Any) -> Any:
         if term.is_number:
@@ -87,4 +106,4 @@ def from_qiskit(circuit: QuantumCircuit) -> GateMap:
         for value in gate.params:
             angle = translate(value.sympify()) if isinstance(value, ParameterExpression) else float(value)
         gates.append([gate.name, [plain.find_bit(qubit).index for qubit in gate.qubits], angle])
-    return GateMap(circuit.num_qubits, gates)
+    return GateMap(circuit.num_qubits, gates, len(features))

@@ -1,6 +1,6 @@
 """Feature maps: which state |phi(x)> a row of angles becomes.
 
-Feature j goes to qubit j, and amplitudes are in Qiskit's order: qubit 0 is the least significant bit.
+The built-in maps put feature j on qubit j. Amplitudes are in Qiskit's order: qubit 0 is the least significant bit.
 States are defined up to a global phase, which neither a kernel nor an observable can see.
 """
 
@@ -13,6 +13,10 @@ import numpy as np
 
 from qsift.kernels.maps.gates import GateMap
 from qsift.kernels.maps.layers import Layers
+from qsift.rules import MAX_QUBITS
+
+#: A piece of a wide map's states has about this many amplitudes, and enough rows to fill a vector register.
+_WIDE_AMPLITUDES, _FEWEST_WIDE_ROWS = 2**18, 2
 
 
 @dataclass(frozen=True)
@@ -27,14 +31,23 @@ class PhaseMap:
     reps: int
     pairs: tuple[tuple[int, int], ...]
 
+    @property
+    def features(self) -> int:
+        return self.qubits
+
     @cached_property
     def layers(self) -> Layers:
+        return Layers.of(self.qubits, self.gates)
+
+    @property
+    def gates(self) -> list[Any]:
+        """The map as in `qsift.kernels.maps.gates`."""
         gates: list[Any] = [("h", [j], None) for j in range(self.qubits)]
         gates += [("rz", [j], ["mul", 2.0, ["x", j]]) for j in range(self.qubits)]
         for pair in self.pairs:
             angle = ["mul", 2.0, ["mul", *(["add", -np.pi, ["x", j]] for j in pair)]]
             gates += [("cx", pair, None), ("rz", pair[1:], angle), ("cx", pair, None)]
-        return Layers.of(self.qubits, gates * self.reps)
+        return gates * self.reps
 
     def states(self, angles: np.ndarray) -> np.ndarray:
         """Return rows x 2^qubits complex amplitudes for rows x qubits angles."""
@@ -52,12 +65,14 @@ def map_from_state(state: dict[str, Any]) -> FeatureMap:
     """The inverse of a map's ``to_state``."""
     if state["kind"] == "phase":
         return PhaseMap(state["qubits"], state["reps"], tuple((j, k) for j, k in state["pairs"]))
-    return GateMap(state["qubits"], state["gates"])
+    return GateMap(state["qubits"], state["gates"], state.get("features"))
 
 
 def state_chunks(feature_map: FeatureMap, angles: np.ndarray) -> Iterator[np.ndarray]:
     """Yield the states of all rows, in pieces that suit the processor's cache."""
     rows = min(4096, max(256, 1 << 16 >> feature_map.qubits))
+    if feature_map.qubits > MAX_QUBITS:
+        rows = max(_FEWEST_WIDE_ROWS, _WIDE_AMPLITUDES >> feature_map.qubits)
     for start in range(0, len(angles), rows):
         yield feature_map.states(angles[start : start + rows])
 

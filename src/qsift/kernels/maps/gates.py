@@ -4,7 +4,7 @@ A gate is ``[name, qubits, angle]``: ``h``, ``rx``, ``ry``, ``rz`` or ``cx`` (co
 Its angle is None, or as in `qsift.kernels.maps.angles`.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -21,14 +21,20 @@ class GateMap:
 
     qubits: int
     gates: list[list[Any]]
+    #: How many features it takes, if not one for each qubit. The gates show it too, so journals' keys leave it out.
+    inputs: int | None = field(default=None, repr=False, compare=False)
+
+    @property
+    def features(self) -> int:
+        return self.inputs or self.qubits
 
     @cached_property
     def layers(self) -> Layers:
         return Layers.of(self.qubits, self.gates)
 
     def states(self, angles: np.ndarray) -> np.ndarray:
-        """Return rows x 2^qubits complex amplitudes for rows x qubits angles."""
+        """Return rows x 2^qubits complex amplitudes for rows x features of angles."""
         return self.layers.states(angles)
 
     def to_state(self) -> dict[str, Any]:
-        return {"kind": "gates", "qubits": self.qubits, "gates": self.gates}
+        return {"kind": "gates", "qubits": self.qubits, "gates": self.gates, "features": self.features}

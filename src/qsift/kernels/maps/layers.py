@@ -14,10 +14,13 @@ import numpy as np
 
 from qsift.errors import QsiftError
 from qsift.kernels.maps.angles import evaluate
+from qsift.rules import MAX_QUBITS
 
 _H = np.array([[1, 1], [1, -1]]) * 0.5**0.5
 #: The matrix that takes each rotation's axis to Z.
 TO_Z = {"rx": _H, "ry": _H * [1, -1j], "rz": np.eye(2)}
+#: A wide map's fixed gates are applied to this many qubits at a time: more cost arithmetic, and fewer cost passes.
+_FACTOR_QUBITS = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,8 +75,7 @@ class Layers:
                 waiting[qubit] = turn @ TO_Z[name] @ waiting[qubit]
         for qubit in range(qubits):
             enter([qubit])
-        bits = np.bitwise_count(np.array(parities)[:, None] & np.arange(1 << qubits)[:, None]) & 1
-        sources = np.argsort(bits @ (1 << np.arange(qubits)))
+        sources = np.array([_sources(masks) for masks in parities])
         return cls(np.array(matrices), np.array(sorted(terms), np.int64).reshape(-1, 3), sources, angles)
 
     def values(self, features: np.ndarray) -> np.ndarray:
@@ -91,31 +93,53 @@ class Layers:
         return values
 
     def states(self, rows: np.ndarray) -> np.ndarray:
-        """Return rows x 2^qubits complex amplitudes, in column-major order, for rows x qubits features."""
-        qubits, dim = self.matrices.shape[1], self.sources.shape[1]
+        """Return rows x 2^qubits complex amplitudes, in column-major order, for rows of features."""
+        qubits = self.matrices.shape[1]
         phasors, diagonals = _phasors(self.values(np.ascontiguousarray(rows.T))), {}
-        state = np.eye(dim, 1, dtype=complex)
-        for high, low, terms, sources in self._steps:
-            parts = state.view(float if np.isrealobj(high) else complex)
-            parts = low @ (high @ parts.reshape(len(high), -1)).reshape(len(high), len(low), -1)
-            state = parts.reshape(dim, -1).view(complex)
+        state = self._first_state
+        for layer, (factors, terms, sources) in enumerate(self._steps):
+            if layer:
+                state = _multiplied(factors, state)
             if terms:
                 if terms not in diagonals:  # Repetitions share theirs.
                     diagonals[terms] = _diagonal([(mask, phasors[place]) for mask, place in terms], qubits)
                 state = state * diagonals[terms]
             state = state if sources is None else state[sources]
-        return state.T if state.shape[1] == len(rows) else np.repeat(state, len(rows), axis=1).T
+        return state.T if self.angles else np.repeat(state, len(rows), axis=1).T
 
     @cached_property
-    def _steps(self) -> list[tuple[np.ndarray, np.ndarray, tuple[tuple[int, int], ...], np.ndarray | None]]:
-        """Each layer's matrices as two Kronecker factors, real if they can be, its terms, and any permutation."""
-        steps, half = [], self.matrices.shape[1] // 2
+    def _first_state(self) -> np.ndarray:
+        """The state after the first layer's matrices, which is the same for every row."""
+        return _multiplied(self._steps[0][0], np.eye(self.sources.shape[1], 1, dtype=complex))
+
+    @cached_property
+    def _steps(self) -> list[tuple[list[np.ndarray], tuple[tuple[int, int], ...], np.ndarray | None]]:
+        """Each layer's matrices as a few Kronecker factors, real if they can be, its terms, and any permutation."""
+        steps, qubits = [], self.matrices.shape[1]
+        count = 2 if qubits <= MAX_QUBITS else -(-qubits // _FACTOR_QUBITS)
         for layer, (matrices, sources) in enumerate(zip(self.matrices, self.sources, strict=True)):
             matrices = matrices if matrices.imag.any() else matrices.real
-            high, low = (reduce(np.kron, [np.eye(1), *part[::-1]]) for part in (matrices[half:], matrices[:half]))
+            factors = [reduce(np.kron, [np.eye(1), *part]) for part in np.array_split(matrices[::-1], count)]
             terms = tuple((mask, place) for at, mask, place in self.terms.tolist() if at == layer)
-            steps.append((high, low, terms, sources if (np.diff(sources) != 1).any() else None))
+            steps.append((factors, terms, sources if (np.diff(sources) != 1).any() else None))
         return steps
+
+
+def _sources(parities: np.ndarray) -> np.ndarray:
+    """Return where each amplitude comes from, when each qubit j becomes the parity of the qubits in ``parities[j]``."""
+    places, targets = 1 << np.arange(len(parities)), np.zeros(1, np.int64)
+    for qubit in range(len(parities)):
+        targets = np.concatenate([targets, targets ^ (parities >> qubit & 1) @ places])
+    return np.argsort(targets)
+
+
+def _multiplied(factors: list[np.ndarray], state: np.ndarray) -> np.ndarray:
+    """Apply a Kronecker product, given from the highest qubits down, to amplitudes x rows."""
+    parts, done = state.view(float if np.isrealobj(factors[0]) else complex), 1
+    for factor in factors:
+        parts = factor @ parts.reshape(done, len(factor), -1)
+        done *= len(factor)
+    return parts.reshape(done, -1).view(complex)
 
 
 def _is_phase(matrix: np.ndarray) -> bool:

@@ -79,12 +79,19 @@ def fit_on_landmarks(
     bras = xp.conj(anchors).mT
     overlaps = bras @ states
     fidelities = xp.real(overlaps) ** 2 + xp.imag(overlaps) ** 2
-    # Whitened, the features' dot products approximate the kernel, so C means what it does on coordinates.
-    own = xp.take(fidelities, landmarks, axis=-1) + _JITTER * xp.eye(landmarks.shape[0], dtype=fidelities.dtype)
-    whitener = xp.linalg.inv(xp.linalg.cholesky(own))
-    slopes, intercepts = solve(whitener @ fidelities, penalties)
-    coefficients = xp.astype(slopes @ whitener, fidelities.dtype)
+    coefficients, intercepts = landmark_coefficients(fidelities, landmarks, solve, penalties, xp)
     return (anchors[:, None, :, :] * coefficients[:, :, None, :]) @ bras[:, None, :, :], intercepts
+
+
+def landmark_coefficients(
+    kernels: Array, landmarks: Array, solve: Solver, penalties: Sequence[float], xp: Any = np
+) -> tuple[Array, Array]:
+    """Return sets x penalties x landmarks, and the intercepts, given sets x landmarks x rows of any kernel."""
+    # Whitened, the features' dot products approximate the kernel, so C means what it does on coordinates.
+    own = xp.take(kernels, landmarks, axis=-1) + _JITTER * xp.eye(landmarks.shape[0], dtype=kernels.dtype)
+    whitener = xp.linalg.inv(xp.linalg.cholesky(own))
+    slopes, intercepts = solve(whitener @ kernels, penalties)
+    return xp.astype(slopes @ whitener, kernels.dtype), intercepts
 
 
 def fit_on_states(

@@ -40,7 +40,7 @@ def decide_smooth_sets(
     scores = np.empty((len(sets), len(penalties), validation.shape[1]), np.float32)
     for at in range(0, len(sets), step):
         part = sets[at : at + step]
-        _describe_rows(*map_inputs(train, part, feature_map), dim, exact, *scratch, lines)
+        describe_rows(*map_inputs(train, part, feature_map), dim, exact, *scratch, lines)
         described = lines[: len(part), :, :rows]
         if exact:
             observables, intercepts = least_squares.fit_on_coordinates(described, solve, penalties)
@@ -64,7 +64,7 @@ def _lower_triangles(observables: Array) -> Array:
 
 
 @inner
-def _block(angles: Array, columns: Array, row: int, phases: Any, layers: Any, work: Array, block: Array) -> None:
+def state_block(angles: Array, columns: Array, row: int, phases: Any, layers: Any, work: Array, block: Array) -> None:
     """One of ``phases`` and ``layers`` is None, and its branch is not compiled."""
     if phases is not None:
         phase_block(angles, columns, row, phases, work, block, 0)
@@ -73,14 +73,14 @@ def _block(angles: Array, columns: Array, row: int, phases: Any, layers: Any, wo
 
 
 @entry
-def _describe_rows(
+def describe_rows(
     angles: Array, sets: Array, phases: Any, layers: Any, dim: int, exact: bool, work: Array, block: Array, out: Array
 ) -> None:
     """Write each set's coordinates if ``exact``, and else its states' real parts and then their imaginary parts."""
     lines, rows = out.shape[1], out.shape[2]
     for candidate in range(len(sets)):
         for row in range(0, rows, WIDTH):
-            _block(angles, sets[candidate], row, phases, layers, work, block)
+            state_block(angles, sets[candidate], row, phases, layers, work, block)
             first = candidate * lines * rows + row
             for a in range(dim):
                 real, imag = load(block, a * AMPLITUDE), load(block, a * AMPLITUDE + WIDTH)
@@ -108,7 +108,7 @@ def _expectations(
     fits, rows = out.shape[1], out.shape[2]
     for candidate in range(len(sets)):
         for row in range(0, rows, WIDTH):
-            _block(angles, sets[candidate], row, phases, layers, work, block)
+            state_block(angles, sets[candidate], row, phases, layers, work, block)
             for fit in range(fits):
                 value = expectation(observables[candidate, fit], dim, block, 0)
                 store(out, (candidate * fits + fit) * rows + row, value)

@@ -76,10 +76,10 @@ def test_a_function_can_be_named():
     ("arguments", "message"),
     [
         (("zx", 3, 2, "full", ()), '"zx" is unknown'),
-        (("zz", 13, 2, "full", ()), "limit is 12"),
+        (("zz", 21, 2, "full", ()), "limit is 20"),
         (("pauli", 3, 2, "full", ["Q"]), "Pauli strings"),
         (("pauli", 1, 2, "full", ["ZZ"]), "fits on 1"),
-        ((QuantumCircuit, 3, 2, "full", ()), "3 free parameters"),
+        ((QuantumCircuit, 3, 2, "full", ()), "has 0 parameters"),
         ((lambda n: z_feature_map(n).measure_all(inplace=False), 3, 2, "full", ()), "unitary gates only"),
     ],
 )

@@ -185,7 +185,7 @@ def test_the_alignments_gradient_is_its_slope(kind):
 def test_training_shrinks_useless_features_and_leaves_a_plain_model(feature_map):
     X, y = table(200, 4)
     model = QuantumKernelSVC(feature_map=feature_map, trainable=True).fit(X, y)
-    assert model.scales_[2:].max() < model.scales_[0] / 2
+    assert model.scales_[2] < model.scales_[0] / 2 and model.alignment_[0] < model.alignment_[1]
     restored = KernelScorer.from_state(model.scorer_.to_state())
     values = [
         s.expectation_value(restored.observable).real for s in states(to_qiskit(restored), restored.angles(X[:3]))

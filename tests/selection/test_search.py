@@ -126,8 +126,8 @@ def test_only_constant_features_are_refused(select):
 def test_oversized_searches_are_refused_at_once(select):
     with pytest.raises(QsiftError, match="limit is 200,000,000"):
         select(np.random.default_rng(0).random((600, 400)), start_size=4, shortlist=None)
-    with pytest.raises(QsiftError, match="from 1 to 12"):
-        select(np.random.default_rng(0).random((600, 20)), max_features=13)
+    with pytest.raises(QsiftError, match="from 1 to 20"):
+        select(np.random.default_rng(0).random((600, 20)), max_features=21)
 
 
 def test_unconverged_candidates_are_recorded_and_never_win(select, monkeypatch):

@@ -43,6 +43,7 @@ _SECTIONS = (
         {
             "steps.png": "How the search went, on validation rows.",
             "importance.png": "Which features the good sets hold.",
+            "kernel.png": "How alike the winner's kernel finds rows of the same class, and of different classes.",
             "losses.png": "The loss after each epoch.",
             "drivers.png": "The columns that raise the scores of flagged rows.",
             "reconstructions.png": "What the circuit fails to restore is what it flags.",

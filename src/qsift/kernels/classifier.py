@@ -17,6 +17,7 @@ from qsift.kernels.expansion import Expansion
 from qsift.kernels.fits import BinaryFit, BinaryFitter
 from qsift.kernels.foreign import ForeignKernel, template_of
 from qsift.kernels.maps.build import build_map, build_template
+from qsift.kernels.maps.templates import Template
 from qsift.kernels.pairwise import GAMMA, FidelityKernel, ProjectedKernel, QuantumKernel
 from qsift.kernels.probability import probabilities, votes
 from qsift.kernels.prototypes import PROTOTYPES
@@ -184,6 +185,7 @@ class QuantumKernelSVC(ClassifierMixin, BaseEstimator):
         return FidelityKernel(template.bound(template.start)) if template else ForeignKernel(self.kernel)
 
     def _train(self, angles: np.ndarray, labels: np.ndarray) -> None:
+        template: Template | None
         if isinstance(self.kernel, str):
             template = build_template(self.feature_map, angles.shape[1], self.reps, self.entanglement, self.paulis)
         else:

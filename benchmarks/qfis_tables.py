@@ -132,9 +132,11 @@ def measure(table: str, seed: int, options: argparse.Namespace) -> list[dict[str
             path.write_text(json.dumps(found | {"features": features}))
         return json.loads(path.read_text()) | {"table": name, "method": method}
 
-    boosted = result(XGBOOST, xgboost)
     settings = {key: yaml.safe_load(value) for key, _, value in (pair.partition("=") for pair in options.set)}
     own = result(" ".join(["QFIS", *options.set]), qfis, settings)
+    if options.noise:
+        return [own]
+    boosted = result(XGBOOST, xgboost)
     if options.set:
         return [own, boosted]
     return [own, boosted, result(GREEDY, greedy_logistic), result(QUANTUM, quantum_on, boosted["features"])]
@@ -146,6 +148,7 @@ def main() -> None:
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--rows", choices=["test", "validation"], default="test")
     parser.add_argument("--set", nargs="+", default=[], metavar="KEY=VALUE", help="arguments of the selector")
+    parser.add_argument("--noise", metavar="PREFIX", help="count the runs that select such a column; no rivals")
     parser.add_argument("--cache", type=Path, default=Path("outputs/qfis_tables"))
     options = parser.parse_args()
     options.cache.mkdir(parents=True, exist_ok=True)
@@ -153,6 +156,9 @@ def main() -> None:
     runs = pd.DataFrame(
         row for table in options.tables for seed in range(options.seeds) for row in measure(table, seed, options)
     )
+    if options.noise:
+        noisy = runs["features"].map(lambda names: any(name.startswith(options.noise) for name in names))
+        print(f"{noisy.sum()} of {len(runs)} runs selected a noise column.\n")
     methods = runs["method"].unique()
     means = runs.groupby(["table", "method"], sort=False)[["auc", "ap"]].mean()
     sizes = runs[runs["method"] == methods[0]].groupby("table")["features"].agg(lambda sets: sets.map(len).mean())

@@ -1,6 +1,8 @@
-"""The tutorial's training in TensorCircuit-NG on JAX. ``autoencoder_speed.py`` runs it in the peer's Python.
+"""The training of the tutorial's circuit, or of a general one, in TensorCircuit-NG on JAX.
 
-    python autoencoder_peer.py PROBLEM.npz unrolled|scanned
+``autoencoder_speed.py`` runs it in the peer's Python:
+
+    python autoencoder_peer.py PROBLEM.npz unrolled|scanned ring|general
 
 An epoch is one jitted ``lax.scan`` over batches, each a ``vmap`` over states. The layers are written out, which
 is TensorCircuit's usual form, or are a second ``lax.scan``, which compiles sooner.
@@ -30,21 +32,36 @@ def rotate(circuit: tc.Circuit, angles: jax.Array) -> None:
         circuit.rz(qubit, theta=z)
 
 
-def add_layer(circuit: tc.Circuit, angles: jax.Array) -> tc.Circuit:
-    rotate(circuit, angles)
+def ring_layer(circuit: tc.Circuit, angles: jax.Array) -> tc.Circuit:
+    rotate(circuit, angles.reshape(n, 3))
     for qubit in range(n):
         circuit.cnot(qubit, (qubit + 1) % n)
     return circuit
 
 
+def general_layer(circuit: tc.Circuit, angles: jax.Array) -> tc.Circuit:
+    circuit.h(0)
+    for qubit in range(n):
+        circuit.ry(qubit, theta=angles[2 * qubit])
+        circuit.rz(qubit, theta=angles[2 * qubit + 1])
+    for qubit in range(0, n - 1, 2):
+        circuit.rzz(qubit, qubit + 1, theta=angles[2 * n])
+    for place, qubit in enumerate(range(1, n - 1, 2), 2 * n + 1):
+        circuit.cry(qubit, qubit + 1, theta=angles[place])
+    return circuit
+
+
+add_layer = ring_layer if sys.argv[3] == "ring" else general_layer
+
+
 def row_loss(angles: jax.Array, row: jax.Array) -> jax.Array:
-    state, body = row.astype(jnp.complex64), angles[: layers * n].reshape(layers, n, 3)
+    state, body = row.astype(jnp.complex64), angles[: -3 * trash].reshape(layers, -1)
     if sys.argv[2] == "scanned":
         state = jax.lax.scan(lambda psi, a: (add_layer(tc.Circuit(n, inputs=psi), a).state(), None), state, body)[0]
     circuit = tc.Circuit(n, inputs=state)
     for layer in body if sys.argv[2] == "unrolled" else ():
         add_layer(circuit, layer)
-    rotate(circuit, angles[layers * n :])
+    rotate(circuit, angles[-3 * trash :].reshape(trash, 3))
     state = circuit.state()
     return (state.real**2 + state.imag**2) @ zeros
 
@@ -61,7 +78,7 @@ def epoch(carry: tuple, batches: jax.Array, rate: float) -> tuple:
 
 
 batches = jnp.asarray(problem["states"].reshape(-1, 20, 2**n), jnp.float32)
-angles = jnp.asarray(problem["angles"].reshape(-1, 3), jnp.float32)
+angles = jnp.asarray(problem["angles"], jnp.float32)
 carry, ends = (angles, adam.init(angles)), [time.perf_counter()]
 for rate in problem["rates"].tolist():
     carry = jax.block_until_ready(epoch(carry, batches, rate))

@@ -1,6 +1,6 @@
 """Time the autoencoder's training beside TensorCircuit-NG on JAX, and its scaling and scoring.
 
-python benchmarks/autoencoder_speed.py tutorial --peer-python PYTHON [--qubits 8] [--layers unrolled]
+python benchmarks/autoencoder_speed.py tutorial | general --peer-python PYTHON [--qubits 8] [--layers unrolled]
 python benchmarks/autoencoder_speed.py rows | scoring | neighbours | widths
 
 PYTHON has tensorcircuit-ng, jax and optax. Both sides run in fresh processes, take the same states and first
@@ -18,9 +18,12 @@ import time
 import timeit
 from collections.abc import Callable
 from functools import partial
+from importlib import import_module
 from pathlib import Path
 
 import numpy as np
+import sympy
+from qibo import Circuit, gates
 from sklearn.neighbors import NearestNeighbors
 
 from qsift import QuantumAutoencoder
@@ -38,15 +41,30 @@ def zeros(side: int, antialias: bool = True) -> np.ndarray:
     return ImageEncoder((side, side), (28, 28), antialias).transform(images)
 
 
-def tutorial(peer_python: str, n: int, layers: str) -> None:
+def general(n_qubits: int, layers: int, trash_qubits: int) -> Circuit:
+    """An ansatz with a fixed gate, an angle that a layer's RZZ gates share, and controlled rotations."""
+    circuit = Circuit(n_qubits)
+    for layer in range(layers):
+        circuit.add(gates.H(0))
+        circuit.add(rotation(qubit, 0.0) for qubit in range(n_qubits) for rotation in (gates.RY, gates.RZ))
+        circuit.add(gates.RZZ(qubit, qubit + 1, sympy.Symbol(f"g{layer}")) for qubit in range(0, n_qubits - 1, 2))
+        circuit.add(gates.CRY(qubit, qubit + 1, 0.0) for qubit in range(1, n_qubits - 1, 2))
+    circuit.add(rotation(qubit, 0.0) for qubit in range(trash_qubits) for rotation in (gates.RX, gates.RY, gates.RZ))
+    return circuit
+
+
+def against_peer(name: str, peer_python: str, n: int, layers: str) -> None:
+    for heavy in ("backprop", "lowering", "qibo_circuits"):
+        import_module(f"qsift.autoencoder.{heavy}")
+    ansatz, in_a_layer = ("ring", 3 * n) if name == "ring" else (general, 2 * n + n // 2)
     rows, epochs = (4000, 14) if n == 6 else (400, 4)
     states = zeros(2 ** (n // 2), antialias=False)[:rows]
     states /= np.linalg.norm(states, axis=1, keepdims=True)
-    angles = np.random.default_rng(0).normal(size=(6 * n + 3) * 3)
+    angles = np.random.default_rng(0).normal(size=6 * in_a_layer + 3 * 3)
     rates = [0.4 * DECAY[epoch * len(DECAY) // epochs] for epoch in range(epochs)]
 
     model = QuantumAutoencoder(
-        layers=6, trash_qubits=3, encoding="amplitude", initial_parameters=angles, keep_best=False
+        ansatz=ansatz, layers=6, trash_qubits=3, encoding="amplitude", initial_parameters=angles, keep_best=False
     )
     model.set_params(
         optimizer="adam", epochs=epochs, batch_size=20, shuffle=False, lr=0.4, schedule="piecewise", decay=DECAY
@@ -63,9 +81,9 @@ def tutorial(peer_python: str, n: int, layers: str) -> None:
     with tempfile.TemporaryDirectory() as folder:
         problem = Path(folder) / "problem.npz"
         np.savez(problem, shape=[n, 6, 3], states=states, angles=angles, rates=rates)
-        command = [peer_python, Path(__file__).with_name("autoencoder_peer.py"), problem, layers]
+        command = [peer_python, Path(__file__).with_name("autoencoder_peer.py"), problem, layers, name]
         peer = json.loads(subprocess.run(command, check=True, capture_output=True).stdout.splitlines()[-1])
-    peer_loss = gate_list("ring", n, 6, 3).losses(np.array(peer["angles"]), states).mean()
+    peer_loss = gate_list(ansatz, n, 6, 3).losses(np.array(peer["angles"]), states).mean()
     print(f"{n} qubits, {epochs * steps:,} steps, peer's layers {layers}")
     print(f"  with compiling: {total:.2f} s against {peer['total']:.2f} s, {peer['total'] / total:.1f}x")
     print(f"  one warm step: {step * 1e3:.3f} ms against {peer['step'] * 1e3:.3f} ms, {peer['step'] / step:.1f}x")
@@ -123,12 +141,14 @@ def scoring() -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("what", choices=["tutorial", "rows", "scoring", "neighbours", "widths"])
+    parser.add_argument("what", choices=["tutorial", "general", "rows", "scoring", "neighbours", "widths"])
     parser.add_argument("--peer-python", default=sys.executable)
     parser.add_argument("--qubits", type=int, choices=[6, 8, 10, 12], default=6)
     parser.add_argument("--layers", choices=["scanned", "unrolled"], default="scanned")
     options = parser.parse_args()
-    if options.what == "tutorial":
-        tutorial(options.peer_python, options.qubits, options.layers)
+    if options.what in ("tutorial", "general"):
+        against_peer(
+            "ring" if options.what == "tutorial" else "general", options.peer_python, options.qubits, options.layers
+        )
     else:
         {"rows": rows, "scoring": scoring, "neighbours": neighbours, "widths": widths}[options.what]()

@@ -118,3 +118,11 @@ def test_table_plots_lead_with_the_cause_and_show_no_single_row(table, table_mod
     assert "Flagged rows (20)" in texts(figure)
     assert figure.axes[0].get_yticklabels()[0].get_text() == r"\$_7^\$"
     assert "All rows (200)" in texts(draw(table_model.scorer_, rows, np.arange(200) < 1, names))
+
+
+def test_the_default_depth_is_shallow_under_noise_and_a_given_one_is_kept():
+    optimizer, detector = LbfgsConfig(**conf("optimizer/lbfgs")), DetectorConfig(**conf("detector/default"))
+    for layers, expected in (("auto", 8), (20, 20)):
+        circuit = AnsatzConfig(**conf("circuit/ring") | {"layers": layers})
+        arguments = estimator_arguments(circuit, optimizer, detector, images=False, labelled=False, noisy=True)
+        assert arguments["layers"] == expected

@@ -11,6 +11,9 @@ from qsift.rules import FLAG, MAX_QUBITS, SHARE, Rule, number, one_of, whole
 
 _RATE = number(below=1000)
 _ENCODING = one_of(["auto", "image", "table", "amplitude", "angle", "phase", "state"])
+#: What ``circuit.layers=auto`` is in simulation, where depth is cheap, and under a device's noise, where gate errors
+#: soon outweigh what a layer adds (benchmarks/device_depth.py).
+DEEP, SHALLOW = 48, 8
 #: The optimizers that need losses alone, and so can train on a device.
 MEASURING_OPTIMIZERS = ("spsa", "parameter_shift")
 #: The share of unlabelled training rows that may be anomalies, by default.
@@ -50,9 +53,9 @@ def _are_rates(values: Any) -> bool:
 
 
 class AnsatzConfig(Section):
-    rules = RULES
+    rules = RULES | {"layers": RULES["layers"].or_else("auto")}
     name: str
-    layers: int
+    layers: int | str
     trash_qubits: int | None
 
 
@@ -109,7 +112,13 @@ class DetectorConfig(Section):
 
 
 def estimator_arguments(
-    circuit: AnsatzConfig, optimizer: OptimizerConfig, detector: DetectorConfig, *, images: bool, labelled: bool
+    circuit: AnsatzConfig,
+    optimizer: OptimizerConfig,
+    detector: DetectorConfig,
+    *,
+    images: bool,
+    labelled: bool,
+    noisy: bool = False,
 ) -> dict[str, Any]:
     """Return the keyword arguments of ``QuantumAutoencoder``, all but ``random_state``."""
     arguments = {
@@ -119,6 +128,8 @@ def estimator_arguments(
         **optimizer.model_dump(exclude={"name"}),
         **detector.model_dump(),
     }
+    if circuit.layers == "auto":  # Training from losses alone slows with every angle, so it is shallow too.
+        arguments["layers"] = SHALLOW if noisy or optimizer.name in MEASURING_OPTIMIZERS else DEEP
     if detector.encoding == "auto":  # a job knows what it has read, and need not guess from the values
         arguments["encoding"] = "image" if images else "table"
     if detector.max_contamination is None:  # rows that are labelled normal are trusted

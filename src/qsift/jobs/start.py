@@ -27,14 +27,15 @@ def start_arguments(start: Model | None, config: TrainConfig) -> dict[str, Any]:
     circuit = config.circuit
     if not isinstance(scorer := start.scorer, AutoencoderScorer):
         raise QsiftError("start_from: that model comes from `select` and has no angles. Did you mean columns_from?")
-    asked = (circuit.name, circuit.layers, circuit.trash_qubits or scorer.trash_qubits)
+    layers = scorer.layers if circuit.layers == "auto" else circuit.layers
+    asked = (circuit.name, layers, circuit.trash_qubits or scorer.trash_qubits)
     if asked != (scorer.ansatz, scorer.layers, scorer.trash_qubits):
         setting = "circuit.name" if ":" in scorer.ansatz else "circuit"
         raise QsiftError(
             f"start_from: those angles belong to another circuit. Add {setting}={scorer.ansatz} "
             f"circuit.layers={scorer.layers} circuit.trash_qubits={scorer.trash_qubits}"
         )
-    arguments = {"initial_parameters": scorer.parameters, "trash_qubits": scorer.trash_qubits}
+    arguments = {"initial_parameters": scorer.parameters, "layers": layers, "trash_qubits": scorer.trash_qubits}
     if config.detector.prototypes == "auto":  # the angles suit the encoding that they were trained on
         return arguments | {"prototypes": DEFAULT_PROTOTYPES if isinstance(scorer.encoding, LocalEncoding) else 0}
     return arguments

@@ -60,11 +60,16 @@ def train(
     )
     held_out = x_validation[~anomalous[split.validation]]
     images = dataset.images is not None
+    device = backend if isinstance(backend, TrainingDevice) else None
     arguments = estimator_arguments(
-        config.circuit, config.optimizer, config.detector, images=images, labelled=bool(anomalous.any())
+        config.circuit,
+        config.optimizer,
+        config.detector,
+        images=images,
+        labelled=bool(anomalous.any()),
+        noisy=bool(device and device.noisy),
     )
     arguments |= start_arguments(start, config)
-    device = backend if isinstance(backend, TrainingDevice) else None
     arguments["prototypes"] = prototypes_on(device, arguments["prototypes"])
     trains_on = device if config.optimizer.name in MEASURING_OPTIMIZERS else None
     if config.detector.encoding == "state":

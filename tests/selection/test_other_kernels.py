@@ -88,9 +88,10 @@ def test_a_gpu_refuses_what_it_does_not_cover():
 
 
 def test_the_quantum_kernel_wins_on_the_bundled_ad_hoc_data(qsift, store):
-    result = qsift("select dataset=ad_hoc selection.max_features=3 selection.resamples=0 baselines=false")
+    result = qsift("select dataset=ad_hoc selection.max_features=3 selection.resamples=0 baselines=false verify=true")
     run = store.search_runs(["0"], max_results=1)[0]
     artifacts = Path(store.download_artifacts(run.info.run_id, ""))
     assert json.loads((artifacts / "selected_features.json").read_text())["names"] == ["x2", "x5", "x7"]
     assert run.data.metrics["test_roc_auc"] > 0.99 and (artifacts / "kernel.png").exists()
+    assert run.data.metrics["verify_max_difference"] < 1e-10
     assert run.data.metrics["kernel_rbf_alignment"] < 0.9 and "all but classical" not in result.out

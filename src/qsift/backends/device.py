@@ -48,7 +48,7 @@ class Device(Backend):
         """Score inputs. To ``compare``, the scores without mitigation are wanted too, even at a price."""
 
     @abstractmethod
-    def evaluator(self) -> EvaluatorFactory:
+    def evaluator(self, projected: bool) -> EvaluatorFactory:
         """Return what measures a search's kernels on the device."""
 
     def jobs(self) -> pd.DataFrame:
@@ -85,7 +85,7 @@ class Device(Backend):
 
         return FileScores(predict, summary)
 
-    def search_limits(self, features: int, forced: int, test_rows: int) -> SearchLimits:
+    def search_limits(self, features: int, forced: int, test_rows: int, projected: bool) -> SearchLimits:
         qubits = min(features, MAX_DENSE_QUBITS)
         qubits = self.chip.largest_patch(qubits) if self.chip else qubits
         if qubits < features:
@@ -95,7 +95,7 @@ class Device(Backend):
                     "larger backend.device."
                 )
             self.monitor.say(f"{self.name} takes {qubits} features at most, so the search stops there.")
-        self.check(qubits, min(self.config.bases, 3**qubits), test_rows)
+        self.check(qubits, 3 if projected else min(self.config.bases, 3**qubits), test_rows)
         if self.config.search == "exact":
             return SearchLimits(qubits)
         train_rows, validation_rows = self.config.search_train_rows, self.config.search_validation_rows
@@ -103,4 +103,4 @@ class Device(Backend):
             f"Searching on {self.name}, with up to {train_rows:,} training and {validation_rows:,} validation rows "
             "for each candidate."
         )
-        return SearchLimits(qubits, (train_rows, validation_rows), self.evaluator())
+        return SearchLimits(qubits, (train_rows, validation_rows), self.evaluator(projected))

@@ -62,7 +62,7 @@ class Backend(ABC):
         ``chunks`` is a first reading of it, as ``Model.encode`` gives them, for a backend that must see it whole.
         """
 
-    def search_limits(self, features: int, forced: int, test_rows: int) -> SearchLimits:
+    def search_limits(self, features: int, forced: int, test_rows: int, projected: bool) -> SearchLimits:
         """Return the limits of a search for up to ``features`` features, or raise if it is sure not to fit."""
         return SearchLimits()
 

@@ -27,6 +27,12 @@ class Observable:
     #: False if strings were left out.
     whole: bool = True
 
+    @classmethod
+    def of_each_qubit(cls, qubits: int) -> "Observable":
+        """Return X, Y and Z on every single qubit, which take three bases."""
+        singles = (subsets(qubits).sum(axis=1) == 1).astype(float)
+        return cls(np.repeat([[1], [2], [3]], qubits, axis=1), np.tile(singles, (3, 1)), 0.0)
+
     def operators(self) -> list[SparsePauliOp]:
         """Return one operator for each basis, without the constant."""
         n = self.bases.shape[1]
@@ -56,11 +62,15 @@ class DeviceProgram:
     exact: Callable[[np.ndarray], np.ndarray]
     #: Inputs, made from the model alone, whose scores span the model's range.
     landmarks: np.ndarray
+    #: If the score is no single expectation, the function that gives it from rows x 3n Bloch vectors: <X> of each
+    #: qubit, then each <Y>, then each <Z>. The observable is then `Observable.of_each_qubit`.
+    of_bloch: Callable[[np.ndarray], np.ndarray] | None = None
 
     def digest(self) -> str:
         """Identify what is computed, whichever qubits and gates it is transpiled to."""
         observable = self.observable
-        return circuit_digest(self.circuit, observable.bases.tobytes(), rounded(observable.weights).tobytes())
+        weights = b"Bloch vectors" if self.of_bloch else rounded(observable.weights).tobytes()
+        return circuit_digest(self.circuit, observable.bases.tobytes(), weights)
 
 
 @runtime_checkable

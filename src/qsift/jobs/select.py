@@ -27,6 +27,7 @@ from qsift.evaluation.selection_report import kpi_history, report_search
 from qsift.files import cache_dir
 from qsift.jobs.judge import Evidence, judge
 from qsift.jobs.origin import split_rows
+from qsift.jobs.verify import verify_kernel
 from qsift.kernels.classes import checked_weights
 from qsift.models.model import Model
 from qsift.models.storage import MODEL_FOLDER, write_model
@@ -102,6 +103,8 @@ def select(config: SelectConfig, dataset: Dataset, backend: Backend, monitor: Mo
             methods |= baseline_scores(selector, rows, test, config.seed)
         for report in reports:
             report.result()
+    if config.verify:
+        verify_kernel(outcome, selector, selector.scorer_.kernel, selector.scorer_.angles(encoded.test))
     judge(outcome, Evidence(dataset, split, selector.validation_scores_, methods, encoded), backend, config, folder)
     outcome.cleanups.append(selector.clear_journal)
     return outcome
@@ -117,7 +120,8 @@ def _selector(
     if split.method == "time" and selector.folds == "auto":  # Folds would train on the future.
         selector.folds = 1
     features = min(selector.max_features or MAX_QUBITS, dataset.features.shape[1] - len(selector.exclude))
-    _limit(selector, backend.search_limits(features, len(selector.include), len(split.test)))
+    projected = selector.kernel == "projected"
+    _limit(selector, backend.search_limits(features, len(selector.include), len(split.test), projected))
 
     compute = config.compute
     selector.n_jobs = compute.workers or -1

@@ -1,5 +1,7 @@
 """A fitted classifier as a Qiskit circuit, and as what a device runs."""
 
+from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -9,6 +11,8 @@ from qsift.circuits.paulis import pauli_traces, strings_in
 from qsift.circuits.programs import MAX_DENSE_QUBITS, DeviceProgram, Observable
 from qsift.errors import QsiftError
 from qsift.kernels.maps import conversion
+from qsift.kernels.maps.feature_maps import FeatureMap
+from qsift.kernels.pairwise import ProjectedKernel
 
 if TYPE_CHECKING:
     from qsift.kernels.scorer import KernelScorer
@@ -23,7 +27,10 @@ def to_qiskit(scorer: "KernelScorer") -> QuantumCircuit:
 
 
 def device_program(scorer: "KernelScorer", max_bases: int) -> DeviceProgram:
-    """Return the feature map, and W + b as its observable in at most ``max_bases`` bases."""
+    """Return the feature map, and W + b as its observable in at most ``max_bases`` bases.
+
+    A projected kernel always takes three, and its score is worked out from what they measure.
+    """
     n = scorer.feature_map.qubits
     if n > MAX_DENSE_QUBITS:
         raise QsiftError(
@@ -33,10 +40,21 @@ def device_program(scorer: "KernelScorer", max_bases: int) -> DeviceProgram:
     spread = 2 * np.pi if scorer.scaling is None else scorer.bandwidth
     landmarks = np.pi + spread * (np.random.default_rng(0).random((256, scorer.feature_map.features)) - 0.5)
     if scorer.expansion:
-        raise QsiftError("backend: a device cannot score a projected kernel. Use backend=exact.")
+        of_bloch = partial(scorer.expansion.decision_values, intercept=scorer.intercept)
+        measuring = bloch_program(scorer.feature_map)
+        return replace(
+            measuring, inputs=scorer.angles, exact=scorer.scores_of_angles, landmarks=landmarks, of_bloch=of_bloch
+        )
     observable = _decompose(scorer, scorer.feature_map.states(landmarks), max_bases)
     circuit, exact = to_qiskit(scorer), scorer.scores_of_angles
     return DeviceProgram(circuit, observable, scorer.angles, np.asarray, scorer.feature_map.states, exact, landmarks)
+
+
+def bloch_program(feature_map: FeatureMap) -> DeviceProgram:
+    """Return the program whose scores, for rows of angles, are their Bloch vectors themselves."""
+    circuit, observable = conversion.to_qiskit(feature_map), Observable.of_each_qubit(feature_map.qubits)
+    exact, no_rows = ProjectedKernel(feature_map).points, np.empty((0, feature_map.features))
+    return DeviceProgram(circuit, observable, np.asarray, np.asarray, feature_map.states, exact, no_rows, np.asarray)
 
 
 def _decompose(scorer: "KernelScorer", states: np.ndarray, max_bases: int) -> Observable:

@@ -57,5 +57,5 @@ class AerBackend(Device):
     def read(self, program: DeviceProgram, inputs: np.ndarray, *, compare: bool) -> Readings:
         return self._simulator.read(program, inputs)
 
-    def evaluator(self) -> EvaluatorFactory:
-        return self._simulator.search()
+    def evaluator(self, projected: bool) -> EvaluatorFactory:
+        return self._simulator.search(projected)

@@ -1,7 +1,9 @@
 """Finite shots on a simulated device, ideal or with noise."""
 
-from collections.abc import Callable, Sequence
+import zlib
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from threading import Lock
 
 import numpy as np
@@ -12,13 +14,15 @@ from qsift.backends.aer.density import Evolution, Noise
 from qsift.backends.aer.own_noise import NoisyQubits
 from qsift.backends.chips import Chip
 from qsift.backends.readings import MITIGATED, NOISY, Readings, readout_inverses
-from qsift.circuits.paulis import on_each_qubit, strings_in, walsh
+from qsift.circuits.paulis import on_each_qubit, strings_in, subsets, walsh
 from qsift.circuits.programs import MAX_DENSE_QUBITS, DeviceProgram
 from qsift.errors import QsiftError
+from qsift.kernels.export import bloch_program
 from qsift.kernels.maps.feature_maps import FeatureMap
 from qsift.kernels.maps.layers import TO_Z
 from qsift.selection.evaluators import Evaluator, EvaluatorFactory
 from qsift.selection.problem import Problem
+from qsift.selection.projected import ProjectedEvaluator
 from qsift.streams import Stream
 
 CALIBRATION_SHOTS = 8192
@@ -60,13 +64,15 @@ class Simulator:
         read = replace(self, progress=lambda done, total: None)._reader(program, rng)
         return lambda inputs: list(read(inputs).scores.values())[-1]
 
-    def _reader(self, program: DeviceProgram, rng: np.random.Generator) -> Callable[[np.ndarray], Readings]:
-        """Transpile and compile the program once, and return what reads inputs with it."""
+    def _reader(self, program: DeviceProgram, rng: np.random.Generator) -> Callable[..., Readings]:
+        """Transpile and compile the program once, and return what reads inputs with it, by ``rng`` or by another."""
         n, observable = program.circuit.num_qubits, program.observable
         self.check(n)
         qubits: tuple[int, ...] = ()
         warning = None
         payoffs = {NOISY: walsh(observable.weights)}  # what each outcome in each basis adds to the score
+        if program.of_bloch:  # or else to each qubit's expectation
+            payoffs = {NOISY: 1.0 - 2 * subsets(n).T}
         if self.chip:
             patch = self.chip.patch(n)
             circuit = patch.transpiler(self.optimization_level).run(program.circuit)
@@ -89,24 +95,32 @@ class Simulator:
             def probabilities(part: np.ndarray) -> np.ndarray:
                 return _ideal_probabilities(program.states(part), observable.bases)
 
-        def read(inputs: np.ndarray) -> Readings:
-            scores = {name: np.empty(len(inputs)) for name in payoffs}
+        def score(counts: np.ndarray, values: np.ndarray) -> np.ndarray:
+            if program.of_bloch:
+                return program.of_bloch((counts @ values.T).reshape(len(counts), -1) / self.shots)
+            return observable.constant + np.tensordot(counts, values, 2) / self.shots
+
+        def read(inputs: np.ndarray, rng: np.random.Generator = rng) -> Readings:
+            parts: dict[str, list[np.ndarray]] = {name: [] for name in payoffs}
             for at in range(0, len(inputs), _ROWS_AT_ONCE):
                 rows = slice(at, at + _ROWS_AT_ONCE)
                 chances = np.maximum(probabilities(inputs[rows]), 0)
                 counts = rng.multinomial(self.shots, chances / chances.sum(axis=-1, keepdims=True))
                 for name, values in payoffs.items():
-                    scores[name][rows] = observable.constant + np.tensordot(counts, values, 2) / self.shots
+                    parts[name].append(score(counts, values))
                 self.progress(min(at + _ROWS_AT_ONCE, len(inputs)), len(inputs))
+            scores = {name: np.concatenate(values or [np.empty(0)]) for name, values in parts.items()}
             return Readings(scores, circuit, qubits, warning)
 
         return read
 
-    def search(self) -> EvaluatorFactory:
-        """Return what makes a QFIS search run on this device."""
+    def search(self, projected: bool = False) -> EvaluatorFactory:
+        """Return what makes a QFIS search run on this device. Only a ``projected`` one mitigates readout errors."""
         from qsift.backends.kernel import IdealKernel, MeasuredEvaluator, NoisyKernel, Probabilities, overlap_circuit
 
         kernels: dict[str, Probabilities] = {}
+        readers: dict[str, Callable[..., Readings]] = {}
+        quiet = replace(self, progress=lambda done, total: None)
 
         def kernel(feature_map: FeatureMap) -> Probabilities:
             if self.chip is None:
@@ -117,14 +131,30 @@ class Simulator:
                 kernels[repr(feature_map)] = NoisyKernel.of(overlap, patch)
             return kernels[repr(feature_map)]
 
+        def reader(feature_map: FeatureMap) -> Callable[..., Readings]:
+            if repr(feature_map) not in readers:
+                readers[repr(feature_map)] = quiet._reader(bloch_program(feature_map), Stream.SHOTS.of(self.seed))
+            return readers[repr(feature_map)]
+
         def build(problem: Problem) -> Evaluator:
             with lock:  # The settings that are tried share their kernels, and are built in threads.
+                if problem.gamma is not None:
+                    of_size = {size: reader(feature_map) for size, feature_map in problem.maps.items()}
+                    return ProjectedEvaluator(problem, partial(_measured_bloch, of_size, self.seed))
                 by_size = {size: kernel(feature_map) for size, feature_map in problem.maps.items()}
             return MeasuredEvaluator(problem, by_size, self.shots, self.seed)
 
-        lock = Lock()
+        lock, mitigation = Lock(), ["mitigated"] if projected and self.mitigate else []
         device = self.chip and (self.chip.name, self.chip.calibrated, self.optimization_level, qiskit.__version__)
-        return EvaluatorFactory(repr(("aer", device, self.shots, self.seed)), build, noisy=True)
+        return EvaluatorFactory(repr(("aer", device, self.shots, self.seed, *mitigation)), build, noisy=True)
+
+
+def _measured_bloch(
+    readers: Mapping[int, Callable[..., Readings]], seed: int, feature_map: FeatureMap, angles: np.ndarray
+) -> np.ndarray:
+    """Return Bloch vectors, mitigated if any are. Their shots depend on the seed and the candidate alone."""
+    rng = np.random.default_rng([seed, zlib.crc32(angles.tobytes())])
+    return list(readers[feature_map.features](angles, rng).scores.values())[-1]
 
 
 def _calibrated(readout: Sequence[np.ndarray], rng: np.random.Generator) -> list[np.ndarray]:

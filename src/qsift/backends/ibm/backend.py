@@ -17,7 +17,7 @@ from qsift.backends.ibm.cost import Cost
 from qsift.backends.ibm.dispatch import Dispatcher
 from qsift.backends.ibm.hardware import SAMPLER, Hardware
 from qsift.backends.ibm.ledger import Ledger, ledger_path
-from qsift.backends.ibm.search import fit_cost, hardware_search
+from qsift.backends.ibm.search import fit_cost, hardware_search, projected_fit_cost
 from qsift.backends.readings import Readings
 from qsift.circuits.programs import DeviceProgram
 from qsift.config.backend import IbmConfig
@@ -145,22 +145,28 @@ class IbmBackend(Device):
 
         return measure
 
-    def evaluator(self) -> EvaluatorFactory:
+    def evaluator(self, projected: bool) -> EvaluatorFactory:
         return hardware_search(self._hardware)
 
     def approve(self, plan: Plan, selector: "QuantumFeatureSelector") -> None:
         if self.config.search == "exact":
             return
         qubits = min(selector.max_features or MAX_QUBITS, plan.features)
-        widest = build_map(selector.feature_map, qubits, selector.reps, selector.entanglement, selector.paulis)
-        cost = fit_cost(self._hardware, widest, selector.train_rows, selector.validation_rows) * (
-            plan.candidates * plan.folds
+        shape = (selector.reps, selector.entanglement, selector.paulis, selector.trainable)
+        widest = build_map(selector.feature_map, qubits, *shape)
+        fit, fits = (
+            (self._hardware, widest, selector.train_rows, selector.validation_rows),
+            plan.candidates * plan.folds,
         )
-        self.monitor.say(f"The search sends to {self.chip.name} at most {cost}.")
+        cost, saving, paid_as = fit_cost(*fit) * fits, "", SAMPLER
+        if selector.kernel == "projected":
+            saving = f" The fidelity kernel would take {cost}."
+            cost, paid_as = projected_fit_cost(*fit) * fits, ""
+        self.monitor.say(f"The search sends to {self.chip.name} at most {cost}.{saving}")
         if self._ledger.entries:  # An earlier attempt was approved, and what is missing is checked as it is sent.
             return
         # Only the first candidate will show whether another ledger's jobs are this search's.
-        maybe_paid = max((_paid_seconds(other, SAMPLER) for other in self._connection.other_ledgers()), default=0)
+        maybe_paid = max((_paid_seconds(other, paid_as) for other in self._connection.other_ledgers()), default=0)
         unpaid = replace(cost, seconds=max(cost.seconds - maybe_paid, 0))
         self.dispatcher.check(
             unpaid + self._least,

@@ -30,7 +30,7 @@ _LONGEST_REASON = 300
 
 @dataclass(frozen=True, eq=False)
 class Task:
-    """One circuit, to be run for rows of parameter values. It gives one number for each row."""
+    """One circuit, to be run for rows of parameter values. It gives one number, or a few, for each row."""
 
     #: Identifies everything but the rows that decides the results.
     key: str
@@ -242,11 +242,11 @@ class Dispatcher:
         return reason
 
 
-def _results(job: Any, task: Task, rows: int) -> list[float]:
+def _results(job: Any, task: Task, rows: int) -> list[Any]:
     if job.cancelled():
         raise QsiftError("it was cancelled")
     result = job.result()
     values = np.empty(0) if result is None else task.read(result)
-    if values.shape != (rows,) or not np.isfinite(values).all():
+    if values.shape[:1] != (rows,) or not np.isfinite(values).all():
         raise QsiftError("its results are incomplete or gone")
     return values.tolist()

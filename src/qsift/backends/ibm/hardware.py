@@ -88,18 +88,17 @@ class Hardware:
         levels = self.levels(compare=compare)
         passes = {name: self._scoring_tasks(program, values, level) for name, level in levels.items()}
         sums = self.dispatcher.run([task for tasks in passes.values() for task in tasks], remedy)
-        constant = program.observable.constant
-        scores = {name: constant + np.sum([sums[task] for task in tasks], axis=0) for name, tasks in passes.items()}
+        scores = {name: _scores(program, [sums[task] for task in tasks]) for name, tasks in passes.items()}
         return Readings(scores, circuit, patch.qubits, warning)
 
     def read_step(self, program: DeviceProgram, inputs: np.ndarray, remedy: str, *, first: bool) -> np.ndarray:
-        """Return the scores of one step of training, mitigated if any are, and leave the batch or session open."""
+        """Return one step's scores in training or a search, mitigated if any are. The batch or session stays open."""
         values = program.values(inputs)
         if first:
             self.connection.take_over(self.scoring_keys(program, compare=False), values)
         tasks = self._scoring_tasks(program, values, self.resilience_level)
         sums = self.dispatcher.run(tasks, remedy, last=False)
-        return program.observable.constant + np.sum(list(sums.values()), axis=0)
+        return _scores(program, [sums[task] for task in tasks])
 
     def _scoring_tasks(self, program: DeviceProgram, values: np.ndarray, level: int) -> list[Task]:
         """Return one task for all bases or, if their circuits are too large for a request, one for each few."""
@@ -111,10 +110,13 @@ class Hardware:
         settings = self._estimator_options(level)
 
         def send(some: list[SparsePauliOp], mode: Any, values: np.ndarray, options: dict[str, Any]) -> Any:
-            return EstimatorV2(mode, options | settings).run([(runnable, operator, values) for operator in some])
+            # A column of a basis's terms is broadcast against the rows, and one circuit measures them all.
+            wanted = [[[term] for term in operator] if program.of_bloch else operator for operator in some]
+            return EstimatorV2(mode, options | settings).run([(runnable, each, values) for each in wanted])
 
         def read(result: Any) -> np.ndarray:
-            return np.sum([part.data.evs for part in result], axis=0)
+            expectations = [part.data.evs for part in result]
+            return np.vstack(expectations).T if program.of_bloch else np.sum(expectations, axis=0)
 
         key = self._key(program.digest(), level)
         if key not in self._basis_bytes:
@@ -244,6 +246,13 @@ class Hardware:
         runnable = QuantumCircuit(backend.num_qubits)
         runnable.add_register(*circuit.cregs)
         return backend, qubits, runnable.compose(circuit, qubits, copy=False)
+
+
+def _scores(program: DeviceProgram, results: list[np.ndarray]) -> np.ndarray:
+    """Join the results of a program's tasks, each of which has some of its bases."""
+    if program.of_bloch:
+        return program.of_bloch(np.hstack(results))
+    return program.observable.constant + np.sum(results, axis=0)
 
 
 def _all_zeros_and_all_ones(qubits: int) -> list[QuantumCircuit]:

@@ -42,7 +42,8 @@ class JobRecord:
     id: str | None = None
     #: None until IBM's bill is final.
     used_seconds: float | None = None
-    results: list[float] = field(default_factory=list)
+    #: For each row a number or, for Bloch vectors, a list of them.
+    results: list[float | list[float]] = field(default_factory=list)
 
     @property
     def unfinished(self) -> bool:
@@ -130,7 +131,7 @@ class Ledger:
         self.entries += [replace(entry, id=job, status="duplicate", used_seconds=bill) for job, bill in bills.items()]
         self.save()
 
-    def results(self, task: str) -> dict[str, float]:
+    def results(self, task: str) -> dict[str, float | list[float]]:
         """Return what has been collected for a task, by row digest."""
         done = (entry for entry in self.entries if entry.task == task and entry.status == "done")
         return {row: value for entry in done for row, value in zip(entry.rows, entry.results, strict=True)}

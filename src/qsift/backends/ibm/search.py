@@ -8,11 +8,13 @@ import numpy as np
 from qsift.backends.ibm.cost import Cost
 from qsift.backends.ibm.hardware import Hardware
 from qsift.backends.kernel import MeasuredEvaluator, Probabilities, overlap_circuit
-from qsift.circuits.programs import circuit_digest
+from qsift.circuits.programs import DeviceProgram, circuit_digest
+from qsift.kernels.export import bloch_program
 from qsift.kernels.maps.conversion import to_qiskit
 from qsift.kernels.maps.feature_maps import FeatureMap
 from qsift.selection.evaluators import Evaluator, EvaluatorFactory
 from qsift.selection.problem import Problem
+from qsift.selection.projected import ProjectedEvaluator
 
 
 def hardware_search(hardware: Hardware) -> EvaluatorFactory:
@@ -21,7 +23,17 @@ def hardware_search(hardware: Hardware) -> EvaluatorFactory:
     Run it on one thread, and without a journal: the ledger keeps the results, by the options that they belong to.
     """
 
+    programs: dict[str, DeviceProgram] = {}
+
+    def bloch_vectors(feature_map: FeatureMap, angles: np.ndarray) -> np.ndarray:
+        is_first = repr(feature_map) not in programs
+        if is_first:
+            programs[repr(feature_map)] = bloch_program(feature_map)
+        return hardware.read_step(programs[repr(feature_map)], angles, "Search fewer candidates", first=is_first)
+
     def build(problem: Problem) -> Evaluator:
+        if problem.gamma is not None:
+            return ProjectedEvaluator(problem, bloch_vectors)
         return MeasuredEvaluator(
             problem, {size: measured_kernel(hardware, each) for size, each in problem.maps.items()}
         )
@@ -44,6 +56,12 @@ def measured_kernel(hardware: Hardware, feature_map: FeatureMap) -> Probabilitie
         return zeros()(values).reshape(len(left), len(right))
 
     return kernel
+
+
+def projected_fit_cost(hardware: Hardware, feature_map: FeatureMap, train_rows: int, validation_rows: int) -> Cost:
+    """Like `fit_cost`, for the projected kernel: three circuits for each row, and none for a pair."""
+    loads = hardware.scoring_loads(bloch_program(feature_map), compare=False)
+    return sum((load.cost(train_rows + validation_rows) for load in loads), Cost())
 
 
 def fit_cost(hardware: Hardware, feature_map: FeatureMap, train_rows: int, validation_rows: int) -> Cost:

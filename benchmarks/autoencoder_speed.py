@@ -54,7 +54,7 @@ def general(n_qubits: int, layers: int, trash_qubits: int) -> Circuit:
 
 
 def against_peer(name: str, peer_python: str, n: int, layers: str) -> None:
-    for heavy in ("backprop", "lowering", "qibo_circuits"):
+    for heavy in ("backprop",) if name == "ring" else ("backprop", "lowering", "qibo_circuits"):
         import_module(f"qsift.autoencoder.{heavy}")
     ansatz, in_a_layer = ("ring", 3 * n) if name == "ring" else (general, 2 * n + n // 2)
     rows, epochs = (4000, 14) if n == 6 else (400, 4)

@@ -1,7 +1,7 @@
 """Projected, wide and trained kernels against their peers, on the same rows and with the same results.
 
-python benchmarks/kernels.py projected --qubits 4 8 12 --peers qulacs pennylane --python PEERS/bin/python
-python benchmarks/kernels.py wide --qubits 16 20 --peers aer lightning --peer-rows 16 --python PEERS/bin/python
+python benchmarks/kernels.py projected --qubits 4 8 12 --peers qulacs --peer-rows 200 --python PEERS/bin/python
+python benchmarks/kernels.py wide --qubits 16 20 --peers aer lightning --peer-rows 8 --python PEERS/bin/python
 python benchmarks/kernels.py training --qubits 4 --peers qiskit
 
 PEERS is an environment with squlearn and pennylane-lightning. With --peer-rows, a peer gets only so many rows and its
@@ -23,7 +23,7 @@ from qsift.kernels.maps.build import build_template
 from qsift.kernels.pairwise import FidelityKernel
 from qsift.kernels.training import train_kernel
 
-ROWS = {"projected": 2000, "wide": 500, "training": 200}
+ROWS = {"projected": 2000, "wide": 500, "training": 100}
 
 
 def rows_of(rows: int, qubits: int) -> dict[str, np.ndarray]:

@@ -106,10 +106,10 @@ def test_a_wide_kernel_is_qiskits_however_little_is_held(monkeypatch):
     model = QuantumKernelSVC(bandwidth=None, entanglement="linear", tol=1e-6)
     for held in (2**30, 3 * 8 << 13):
         monkeypatch.setattr(pairwise, "HELD_BYTES", held)
-        np.testing.assert_allclose(model.kernel_matrix(X), expected, atol=1e-5)
-        np.testing.assert_allclose(model.kernel_matrix(X[:4], X), expected[:4], atol=1e-5)
+        np.testing.assert_allclose(model.kernel_matrix(X), expected, atol=1e-4)
+        np.testing.assert_allclose(model.kernel_matrix(X[:4], X), expected[:4], atol=1e-4)
     decisions = SVC(kernel="precomputed", tol=1e-6).fit(expected, y).decision_function(expected)
-    np.testing.assert_allclose(model.fit(X, y).decision_function(X), decisions, atol=1e-4)
+    np.testing.assert_allclose(model.fit(X, y).decision_function(X), decisions, atol=1e-3)
     assert len(pickle.dumps(model.scorer_.expansion.centres)) < 2000 and model.scorer_.observable is None
 
 

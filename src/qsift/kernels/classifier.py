@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from itertools import combinations
 from typing import Any
 
@@ -24,7 +25,7 @@ from qsift.kernels.prototypes import PROTOTYPES
 from qsift.kernels.scaling import Scaling, to_angles
 from qsift.kernels.scorer import KernelScorer, decision_values
 from qsift.kernels.smooth import DistinctRows
-from qsift.kernels.solvers.simulation import quick_bloch_vectors
+from qsift.kernels.solvers.simulation import QuickFidelityKernel, quick_bloch_vectors
 from qsift.kernels.solvers.solver import TOLERANCE
 from qsift.kernels.training import train_kernel
 from qsift.rules import MAX_QUBITS, check
@@ -179,10 +180,12 @@ class QuantumKernelSVC(ClassifierMixin, BaseEstimator):
             shape = (self.reps, self.entanglement, self.paulis, self.trainable)
             feature_map = build_map(self.feature_map, features, *shape)
             return (
-                ProjectedKernel(feature_map, self.gamma) if self.kernel == "projected" else FidelityKernel(feature_map)
+                ProjectedKernel(feature_map, self.gamma)
+                if self.kernel == "projected"
+                else QuickFidelityKernel(feature_map)
             )
         template = template_of(self.kernel, features, self.trainable)
-        return FidelityKernel(template.bound(template.start)) if template else ForeignKernel(self.kernel)
+        return QuickFidelityKernel(template.bound(template.start)) if template else ForeignKernel(self.kernel)
 
     def _train(self, angles: np.ndarray, labels: np.ndarray) -> None:
         template: Template | None
@@ -209,6 +212,8 @@ class QuantumKernelSVC(ClassifierMixin, BaseEstimator):
         function, intercept = self._fits[0][:2]
         observable, expansion = (None, function) if isinstance(function, Expansion) else (function, None)
         feature_map, bandwidth = self._kernel.feature_map, self.bandwidth or 1.0
+        if expansion and isinstance(self._kernel, FidelityKernel):  # It scores as it will once it is stored.
+            expansion = replace(expansion, kernel=FidelityKernel(feature_map))
         return KernelScorer(feature_map, self._scaling, bandwidth, observable, intercept, expansion)
 
     def _angles(self, X: np.ndarray) -> np.ndarray:

@@ -13,7 +13,7 @@ from qsift.kernels.pairwise import HELD_BYTES, PASSING_BYTES, FidelityKernel, Qu
 #: A simulation's working copies, in bytes for each amplitude.
 _WORKING_BYTES = 400
 #: The rows whose states are timed, and the shape of the states whose product is.
-_TIMED_ROWS, _TIMED_PRODUCT = 4, (128, 2, 8192)
+_TIMED_ROWS, _TIMED_PRODUCT = 16, (128, 2, 8192)
 
 
 class Cost(NamedTuple):
@@ -41,7 +41,7 @@ def cost_of(kernel: QuantumKernel, angles: np.ndarray, others: int) -> Cost:
     """Time a few rows and a small product, and scale them up to the kernel of all these rows with ``others``."""
     rows, sample = len(angles), angles[:_TIMED_ROWS]
     simulate = kernel.states if isinstance(kernel, FidelityKernel) else kernel.points
-    simulate(sample[:1])  # The map's tables are made once, and are not timed.
+    simulate(sample[:1])  # The map's tables and code are made once, and are not timed.
     started = time.perf_counter()
     simulate(sample)
     seconds = (time.perf_counter() - started) / len(sample) * rows

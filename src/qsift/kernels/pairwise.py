@@ -38,7 +38,7 @@ class FidelityKernel:
 
     @property
     def precision(self) -> np.dtype:
-        """Wide states are held in single precision, which halves their memory and time, and errs by about 1e-6."""
+        """Wide states are held in single precision, which halves their memory and time, and errs by about 1e-5."""
         return np.dtype(np.complex64 if self.feature_map.qubits > MAX_QUBITS else np.complex128)
 
     @property

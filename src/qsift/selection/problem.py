@@ -8,9 +8,10 @@ import numpy as np
 
 from qsift.kernels.cost import memory_of
 from qsift.kernels.maps.feature_maps import FeatureMap
-from qsift.kernels.pairwise import FidelityKernel, ProjectedKernel, QuantumKernel
+from qsift.kernels.pairwise import ProjectedKernel, QuantumKernel
 from qsift.kernels.prototypes import PROTOTYPES
 from qsift.kernels.scaling import to_angles
+from qsift.kernels.solvers.simulation import QuickFidelityKernel
 from qsift.rules import MAX_QUBITS
 from qsift.selection.kpis import Criteria
 
@@ -59,7 +60,9 @@ class Problem:
 
     def kernel(self, size: int) -> QuantumKernel:
         """Return the kernel of sets of this size."""
-        return FidelityKernel(self.maps[size]) if self.gamma is None else ProjectedKernel(self.maps[size], self.gamma)
+        return (
+            QuickFidelityKernel(self.maps[size]) if self.gamma is None else ProjectedKernel(self.maps[size], self.gamma)
+        )
 
     def wide_bytes(self) -> int:
         """Return the memory that the largest candidate takes, or 0 if it has too few qubits for that to matter."""

@@ -6,11 +6,13 @@ from typing import Any
 import numpy as np
 
 from qsift.kernels.maps.feature_maps import FeatureMap
+from qsift.kernels.pairwise import FidelityKernel
 from qsift.kernels.solvers.blocks import AMPLITUDE
 from qsift.kernels.solvers.compiled import entry, keep_machine_code
 from qsift.kernels.solvers.lanes import WIDTH, aligned, fill, fma, fnma, load, store
 from qsift.kernels.solvers.sets import map_inputs, pack_angles
 from qsift.kernels.solvers.smooth_sets import describe_rows, state_block
+from qsift.rules import MAX_QUBITS
 
 Array = np.ndarray
 #: Amplitudes in a piece of `quick_states`, so that it stays in the processor's cache, and its fewest rows.
@@ -27,14 +29,24 @@ def quick_bloch_vectors(feature_map: FeatureMap, angles: Array) -> Array:
 
 def quick_states(feature_map: FeatureMap, angles: Array) -> Iterator[Array]:
     """Yield pieces of 2 amplitudes x rows: the states' real parts, and then their imaginary parts."""
-    dim, scratch = 1 << feature_map.qubits, _scratch(feature_map)
-    step = max(_FEWEST_ROWS, _AMPLITUDES_AT_ONCE // dim)
-    for start in range(0, len(angles), step):
-        part = angles[start : start + step]
-        inputs = _inputs(feature_map, part)
-        lines = np.empty((1, 2 * dim, inputs[0].shape[1]), np.float32)
-        describe_rows(*inputs, dim, False, *scratch, lines)
-        yield lines[0, :, : len(part)]
+    step = max(_FEWEST_ROWS, _AMPLITUDES_AT_ONCE >> feature_map.qubits)
+    return (_state_lines(feature_map, angles[start : start + step]) for start in range(0, len(angles), step))
+
+
+class QuickFidelityKernel(FidelityKernel):
+    """The same kernel, in a third of the time or less where the map is wide."""
+
+    def states(self, angles: Array) -> Array:
+        if self.feature_map.qubits <= MAX_QUBITS:
+            return super().states(angles)
+        return _state_lines(self.feature_map, angles).T.reshape(len(angles), 2, -1)
+
+
+def _state_lines(feature_map: FeatureMap, angles: Array) -> Array:
+    dim, inputs = 1 << feature_map.qubits, _inputs(feature_map, angles)
+    lines = np.empty((1, 2 * dim, inputs[0].shape[1]), np.float32)
+    describe_rows(*inputs, dim, False, *_scratch(feature_map), lines)
+    return lines[0, :, : len(angles)]
 
 
 def _inputs(feature_map: FeatureMap, angles: Array) -> tuple[Array, Array, Any, Any]:

@@ -77,6 +77,14 @@ def test_an_encoding_gives_qiskits_states_is_stored_whole_and_runs_on_a_device(t
         assert Statevector(two_on_a_qubit(4).assign_parameters(inputs[0])).equiv(scorer.states(rows[:1])[0])
 
 
+@pytest.mark.parametrize("encoding", ["angle", "phase"])
+def test_no_feature_hides_on_a_kept_qubit(encoding):
+    model = QuantumAutoencoder(encoding=encoding, layers=4, epochs=4, random_state=0)
+    model.fit(np.random.default_rng(0).normal(size=(300, 3)))
+    scores = model.anomaly_scores(np.vstack([np.zeros(3), 20 * np.eye(3)]))
+    assert (scores[1:] > scores[0] + 0.2).all()
+
+
 @pytest.mark.parametrize(
     ("encoding", "message"),
     [("angle", "each of the 13 features"), ("state", "two columns"), (QuantumCircuit, "13 free parameters")],

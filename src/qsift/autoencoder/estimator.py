@@ -55,7 +55,7 @@ class QuantumAutoencoder(OutlierMixin, BaseEstimator):
         ansatz: ``"ring"``, ``"line"``, ``"real"``, a unitary Qibo or Qiskit circuit, or a function (also as
             ``"module:function"``) of ``(n_qubits, layers, trash_qubits)`` that returns one.
         layers: The ansatz's depth.
-        trash_qubits: How many qubits are measured. None is all of them with prototypes; else all but two, at least two.
+        trash_qubits: How many qubits are measured. None is all of them with prototypes or angles, else all but two.
         encoding: ``"image"``, ``"table"``, or ``"amplitude"`` for the row divided by its length. ``"auto"`` is
             ``"image"`` for a stack of images, or flat rows that vary like square ones, else ``"table"``.
             ``"angle"`` and ``"phase"`` take a qubit for each feature, ``"state"`` takes complex state vectors, and a

@@ -60,6 +60,11 @@ class CircuitEncoding(Encoding):
     def width(self) -> int:
         return 2**self.feature_map.qubits
 
+    @property
+    def default_trash_qubits(self) -> int:
+        """All of them: each qubit carries features of its own, and a kept one would hide their anomalies."""
+        return self.n_qubits
+
     def describe(self) -> str:
         return f"{self.name} encoding of {self.n_features} features on {self.n_qubits} qubits"
 

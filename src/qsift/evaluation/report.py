@@ -9,7 +9,7 @@ import pandas as pd
 from qsift.curves import Curve, has_both_classes
 from qsift.data.output import write_chunks
 from qsift.evaluation import plots
-from qsift.evaluation.comparison import AREAS, Comparison, Method  # noqa: F401
+from qsift.evaluation.comparison import AREAS, Comparison
 from qsift.evaluation.figures import save
 from qsift.evaluation.metrics import decision_metrics
 from qsift.evaluation.outcome import Outcome

@@ -61,7 +61,8 @@ def test_a_model_gives_its_scores(folder):
     model, expected = qsift.load_model(folder), pd.read_csv(folder / "expected.csv")
     result = model.predict(pd.read_csv(folder / "input.csv"))
     pd.testing.assert_frame_equal(result[expected.columns], expected, atol=1e-7)
-    assert model.circuits().qiskit.num_qubits >= 2
+    if folder.name != "qfis-xgboost":  # trees alone have no circuit
+        assert model.circuits().qiskit.num_qubits >= 2
 
 
 @each("autoencoder-table")

@@ -22,7 +22,7 @@ def test_every_choice_composes_into_a_valid_job(cli, choice):
         ("train +typo=3", "typo: no such setting"),
         ("train circuit.layers=-1", "circuit.layers: -1 will not do"),
         ("train optimizer=adam optimizer.lr=nan", "optimizer.lr: nan will not do"),
-        ("train optimizer.lr=0.1", "It comes with optimizer=adam or sgd"),
+        ("train optimizer.lr=0.1", "It comes with optimizer=adam or parameter_shift or sgd or spsa"),
         ("train dataset=mnst", 'no choice "mnst"'),
         ("train circuit=zz", "`train` needs an ansatz"),
         ("select circuit=ring", "`select` needs a feature map"),

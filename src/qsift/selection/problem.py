@@ -1,4 +1,7 @@
-"""Everything that decides a candidate's KPIs, ready for an evaluator."""
+"""Everything that decides a candidate's KPIs, ready for an evaluator.
+
+Importing it needs NumPy alone, so that the batched code runs on a GPU machine that has little else.
+"""
 
 import hashlib
 from collections.abc import Mapping
@@ -6,12 +9,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from qsift.kernels.cost import memory_of
 from qsift.kernels.maps.feature_maps import FeatureMap
 from qsift.kernels.pairwise import ProjectedKernel, QuantumKernel
-from qsift.kernels.prototypes import PROTOTYPES
 from qsift.kernels.scaling import to_angles
-from qsift.kernels.solvers.simulation import QuickFidelityKernel
 from qsift.rules import MAX_QUBITS
 from qsift.selection.kpis import Criteria
 
@@ -60,12 +60,17 @@ class Problem:
 
     def kernel(self, size: int) -> QuantumKernel:
         """Return the kernel of sets of this size."""
-        return (
-            QuickFidelityKernel(self.maps[size]) if self.gamma is None else ProjectedKernel(self.maps[size], self.gamma)
-        )
+        from qsift.kernels.solvers.simulation import QuickFidelityKernel
+
+        if self.gamma is None:
+            return QuickFidelityKernel(self.maps[size])
+        return ProjectedKernel(self.maps[size], self.gamma)
 
     def wide_bytes(self) -> int:
         """Return the memory that the largest candidate takes, or 0 if it has too few qubits for that to matter."""
+        from qsift.kernels.cost import memory_of
+        from qsift.kernels.prototypes import PROTOTYPES
+
         kernel, rows = self.kernel(max(self.maps)), len(self.folds[0].train)
         if kernel.feature_map.qubits <= MAX_QUBITS:
             return 0

@@ -34,6 +34,8 @@ ON_A_DEVICE = (
     "predict model=model input=input.csv output=scores.csv "
     "backend=ibm backend.device=fake_guadalupe backend.shots=64 backend.bases=2"
 )
+#: The loss by which each release ranked candidates by default.
+JOURNAL_LOSSES = {"format-1": "hinge", "format-2": "least_squares"}
 TABLE = "dataset=table dataset.path=claims.csv dataset.label=Fraud dataset.split.time_column=filed"
 
 
@@ -42,14 +44,20 @@ def each(kind):
     return pytest.mark.parametrize("folder", folders, ids=lambda path: f"{path.parent.name}/{path.name}")
 
 
-def search(journal):
+def assert_scores(result, folder):
+    """Every row of a stored input could be scored, so its ``problem`` is empty."""
+    expected = pd.read_csv(folder / "expected.csv").drop(columns="problem", errors="ignore")
+    pd.testing.assert_frame_equal(result[expected.columns], expected, atol=1e-7)
+
+
+def search(journal, loss):
     """A search on values that are the same to the last bit on every machine."""
     values = (np.arange(160)[:, None] + 3) ** np.arange(2, 7) % 257 / 256
     labels = values[:, 1] + values[:, 3] > 1.1
     held_out = values[80:][np.argsort(~labels[80:], kind="stable")]
     fold = Fold(values[:80], labels[:80], np.ones(80), held_out, int(labels[80:].sum()))
     maps = {size: build_map("zz", size, 2, "full", ()) for size in (2, 3)}
-    problem, threads = Problem((fold,), maps, Criteria("roc_auc", 0.25, 0.01), 1.0, 3.0), ThreadExecutor(1)
+    problem, threads = Problem((fold,), maps, Criteria("roc_auc", 0.25, 0.01), 1.0, 3.0, loss), ThreadExecutor(1)
     space = Space((), tuple(range(5)), 2, 3, 1)
     return Search(problem, Forward(space, 0.0), simulator(), threads, threads, journal and str(journal)).run(
         lambda event: None
@@ -58,9 +66,8 @@ def search(journal):
 
 @pytest.mark.parametrize("folder", MODELS, ids=lambda path: f"{path.parent.name}/{path.name}")
 def test_a_model_gives_its_scores(folder):
-    model, expected = qsift.load_model(folder), pd.read_csv(folder / "expected.csv")
-    result = model.predict(pd.read_csv(folder / "input.csv"))
-    pd.testing.assert_frame_equal(result[expected.columns], expected, atol=1e-7)
+    model = qsift.load_model(folder)
+    assert_scores(model.predict(pd.read_csv(folder / "input.csv")), folder)
     if folder.name != "qfis-xgboost":  # trees alone have no circuit
         assert model.circuits().qiskit.num_qubits >= 2
 
@@ -77,10 +84,8 @@ def test_an_earlier_model_reads_strictly(folder):
 
 @each("run-*")
 def test_a_logged_model_opens_through_its_own_loader(folder):
-    rows, expected = pd.read_csv(folder / "input.csv"), pd.read_csv(folder / "expected.csv")
     for load in (mlflow.pyfunc.load_model, qsift.load_model):
-        result = load(str(folder / "model")).predict(rows)
-        pd.testing.assert_frame_equal(result[expected.columns], expected, atol=1e-7)
+        assert_scores(load(str(folder / "model")).predict(pd.read_csv(folder / "input.csv")), folder)
 
 
 @each("run-*")
@@ -97,11 +102,18 @@ def test_the_current_format_has_its_released_models():
 
 @each("journal")
 def test_a_journal_resumes_its_search(folder, tmp_path):
-    resumed, fresh = search(shutil.copytree(folder, tmp_path / "journal")), search(None)
+    loss = JOURNAL_LOSSES[folder.parent.name]
+    resumed, fresh = search(shutil.copytree(folder, tmp_path / "journal"), loss), search(None, loss)
     assert resumed.resumed == 10 + 3
     assert resumed.steps == fresh.steps
     for stages in zip(resumed.stages, fresh.stages, strict=True):
         np.testing.assert_allclose(*(next(stage.chunks())[1][:, 1] for stage in stages), atol=0.005)
+
+
+@each("journal")
+def test_a_journal_is_not_read_by_a_search_with_another_loss(folder, tmp_path):
+    (loss,) = set(JOURNAL_LOSSES.values()) - {JOURNAL_LOSSES[folder.parent.name]}
+    assert search(shutil.copytree(folder, tmp_path / "journal"), loss).resumed == 0
 
 
 @each("processed")
@@ -122,27 +134,26 @@ def test_an_earlier_processed_file_is_rebuilt_with_the_same_values(folder, tmp_p
     assert (dataset.labels == earlier["labels"]).all() and (dataset.times == earlier["times"]).all()
 
 
-@each("ledger")
-def test_a_ledger_gives_back_what_was_paid_for(folder, cli, tmp_path, monkeypatch):
+@pytest.fixture
+def interrupted(folder, tmp_path, monkeypatch):
+    """The working directory of a `predict` that died after its job. Format 1 kept its ledger in the cache."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("QSIFT_CACHE", str(tmp_path))
     monkeypatch.setenv("QSIFT_STATE", str(tmp_path / "state"))
     shutil.copytree(folder, tmp_path, dirs_exist_ok=True)
     shutil.copytree(folder.parent / "qfis-zz", "model")
+
+
+@each("ledger")
+def test_a_ledger_gives_back_what_was_paid_for(folder, cli, interrupted):
     cli(f"{ON_A_DEVICE} backend.budget=0")
-    expected = pd.read_csv("expected.csv")
-    pd.testing.assert_frame_equal(pd.read_csv("scores.csv")[expected.columns], expected, atol=1e-7)
+    assert_scores(pd.read_csv("scores.csv"), folder)
 
 
 @each("ledger")
-def test_an_unusable_row_costs_nothing_on_a_device(folder, cli, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("QSIFT_CACHE", str(tmp_path))
-    monkeypatch.setenv("QSIFT_STATE", str(tmp_path / "state"))
-    shutil.copytree(folder, tmp_path, dirs_exist_ok=True)
-    shutil.copytree(folder.parent / "qfis-zz", "model")
+def test_an_unusable_row_costs_nothing_on_a_device(folder, cli, interrupted):
     header, *lines = Path("input.csv").read_text().splitlines()
-    Path("input.csv").write_text("\n".join([header, lines[0], "oops,oops,", *lines[1:]]))
+    Path("input.csv").write_text("\n".join([header, lines[0], "oops,oops" + "," * (header.count(",") - 1), *lines[1:]]))
     cli(f"{ON_A_DEVICE} backend.budget=0")
     scored = pd.read_csv("scores.csv")
     np.testing.assert_allclose(scored["score"].drop(1), pd.read_csv("expected.csv")["score"], atol=1e-7)

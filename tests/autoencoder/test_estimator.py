@@ -186,6 +186,10 @@ assert not {"pandas", "scipy", "sklearn", "qibo", "qiskit", "tensorflow"} & set(
 from qsift import QuantumAutoencoder
 assert not {"qibo", "tensorflow"} & set(sys.modules)
 QuantumAutoencoder(layers=1, epochs=1).fit([[1.0], [2.0], [4.0]]).to_qibo()
+assert "keras" not in sys.modules
+from tensorflow.keras import layers
+import tensorflow as tf
+assert tf.keras.layers.Dense is layers.Dense
 """
     clean = {name: value for name, value in os.environ.items() if not name.startswith("TF_")}
     result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, env=clean, check=False)

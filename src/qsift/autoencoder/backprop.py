@@ -9,7 +9,6 @@ product of its qubits' quaternions, and a quaternion is linear in the products o
 sines. Both linear maps are constant tables.
 """
 
-import os
 from contextlib import AbstractContextManager, nullcontext
 from functools import lru_cache, reduce
 from itertools import product
@@ -19,13 +18,8 @@ import numpy as np
 from qsift.autoencoder.circuit import SLOTS, UNITS, GateList
 from qsift.autoencoder.optimizers import BETA_1, BETA_2, EPSILON
 from qsift.autoencoder.stopwatch import COMPILING
+from qsift.autoencoder.tensorflow_import import tf
 from qsift.autoencoder.ties import Sums
-
-# TensorFlow's C++ side reads these on import. The second ends a notice that the first does not reach.
-os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
-os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
-
-import tensorflow as tf
 
 #: Every choice of cosine (0) or sine (1) for the slots of one qubit.
 _SINES = np.array(list(product((0, 1), repeat=SLOTS)), np.int32)

@@ -3,13 +3,15 @@
 import hashlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Protocol, runtime_checkable
+from typing import TYPE_CHECKING, Protocol, runtime_checkable
 
 import numpy as np
-from qiskit import QuantumCircuit
-from qiskit.quantum_info import SparsePauliOp
 
 from qsift.circuits.paulis import subsets
+
+if TYPE_CHECKING:
+    from qiskit import QuantumCircuit
+    from qiskit.quantum_info import SparsePauliOp
 
 #: The widest noisy simulation, and the widest W: both hold 4^qubits numbers for each row.
 MAX_DENSE_QUBITS = 8
@@ -33,8 +35,10 @@ class Observable:
         singles = (subsets(qubits).sum(axis=1) == 1).astype(float)
         return cls(np.repeat([[1], [2], [3]], qubits, axis=1), np.tile(singles, (3, 1)), 0.0)
 
-    def operators(self) -> list[SparsePauliOp]:
+    def operators(self) -> list["SparsePauliOp"]:
         """Return one operator for each basis, without the constant."""
+        from qiskit.quantum_info import SparsePauliOp
+
         n = self.bases.shape[1]
         return [
             SparsePauliOp.from_list(
@@ -53,7 +57,7 @@ class DeviceProgram:
     Any weighted mean of two inputs is an input too.
     """
 
-    circuit: QuantumCircuit
+    circuit: "QuantumCircuit"
     observable: Observable
     #: Encoded rows to inputs. Then inputs to: the circuit's parameter values, its final states, the exact scores.
     inputs: Callable[[np.ndarray], np.ndarray]
@@ -85,7 +89,7 @@ class TrainingDevice(Protocol):
         """Return a function from inputs to scores, or raise if calls with these numbers of inputs cost too much."""
 
 
-def circuit_digest(circuit: QuantumCircuit, *extras: bytes) -> str:
+def circuit_digest(circuit: "QuantumCircuit", *extras: bytes) -> str:
     """Hash a circuit's gates. Qiskit's own serialisations hold random identifiers."""
     gates = [(gate.name, [circuit.find_bit(q).index for q in gate.qubits], *map(str, gate.params)) for gate in circuit]
     return hashlib.sha256(b"".join([repr(gates).encode(), *extras])).hexdigest()[:32]

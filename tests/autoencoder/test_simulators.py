@@ -13,7 +13,7 @@ from qsift.autoencoder.circuit import Gate, GateList
 from qsift.autoencoder.encodings.amplitude import Encoding
 from qsift.autoencoder.export import to_qibo
 from qsift.autoencoder.moments import loss_floor, principal_states, watched_states
-from qsift.autoencoder.optimizers import Descent, Schedule
+from qsift.autoencoder.optimizers import Descent, Schedule, automatic_batch_size
 from qsift.autoencoder.scorer import AutoencoderScorer
 
 
@@ -102,6 +102,25 @@ def test_descent_takes_keras_steps_and_uses_a_short_last_batch(name):
     matters = np.abs(gradient) > 1e-6
     np.testing.assert_allclose(seen[-1].parameters[matters], variable.numpy()[matters], atol=2e-4)
     assert seen[-1].gradient_norm == pytest.approx(np.mean(squares) ** 0.5, rel=1e-3)
+
+
+@pytest.mark.parametrize("phase", [1, 1j], ids=["real", "complex"])
+def test_a_large_batch_takes_the_step_of_its_own_rows(phase):
+    circuit = gate_list("ring", 2, 2, 1)
+    angles, states = draw(circuit, 11)
+    states = states * [1, phase, 1, 0]  # its second moments are singular
+    expected = angles
+    for batch in np.split(states, [9]):
+        expected = expected - 0.1 * shifted_gradient(lambda a, batch=batch: circuit.losses(a, batch).mean(), expected)
+    seen = []
+    descent = Descent(states, False, 9, False, Schedule(1, 0.1, "constant", ()))
+    descent.run(circuit, angles, np.random.default_rng(0), seen.append)
+    np.testing.assert_allclose(seen[0].parameters, expected, atol=1e-6)
+
+
+def test_automatic_batches_grow_only_on_many_rows():
+    assert [automatic_batch_size("adam", rows) for rows in (10, 16_000, 1_000_000)] == [64, 64, 4000]
+    assert [automatic_batch_size("sgd", rows) for rows in (64_000, 1_000_000)] == [64, 1000]
 
 
 def test_schedules():

@@ -22,8 +22,8 @@ from qsift.autoencoder.encodings.local import LocalEncoding
 from qsift.autoencoder.encodings.table import TableEncoding
 from qsift.autoencoder.fitting import Kind
 from qsift.autoencoder.measured import MeasuredDescent
-from qsift.autoencoder.moments import amplitude_parts, loss_floor, principal_states, single_precision, watched_states
-from qsift.autoencoder.optimizers import Descent, Lbfgs, Optimizer, Schedule
+from qsift.autoencoder.moments import encoded_states, loss_floor, principal_states, watched_states
+from qsift.autoencoder.optimizers import USUAL_BATCH, Descent, Lbfgs, Optimizer, Schedule, automatic_batch_size
 from qsift.autoencoder.scorer import AutoencoderScorer
 from qsift.autoencoder.threshold import threshold_at
 from qsift.autoencoder.training import Epoch, Training
@@ -69,6 +69,7 @@ class QuantumAutoencoder(OutlierMixin, BaseEstimator):
         iterations: Their steps in an epoch.
         perturbation: How far SPSA moves every angle each way.
         batch_size, shuffle: The rows in a step, and whether Adam and SGD draw them anew in each epoch.
+            ``"auto"`` is 64, or as many more as keep an epoch to 250 steps of Adam or 1,000 of SGD.
         lr, schedule, decay: The learning rate (None is the optimizer's default) and its course: ``"constant"``,
             ``"cosine"``, or ``"piecewise"``, which multiplies it by each of ``decay`` for an equal share of the epochs.
         patience: Stop after this many epochs without a better loss.
@@ -107,7 +108,7 @@ class QuantumAutoencoder(OutlierMixin, BaseEstimator):
         epochs: int = 10,
         iterations: int = 25,
         perturbation: float = 0.1,
-        batch_size: int = 64,
+        batch_size: int | str = "auto",
         shuffle: bool = True,
         lr: float | None = None,
         schedule: str = "cosine",
@@ -326,10 +327,13 @@ class QuantumAutoencoder(OutlierMixin, BaseEstimator):
         schedule = Schedule(self.epochs, self.lr or _RATES[self.optimizer], self.schedule, self.decay)
         if self.optimizer in MEASURING_OPTIMIZERS:
             perturbation = self.perturbation if self.optimizer == "spsa" else None
-            steps = (perturbation, self.iterations, self.batch_size, schedule, self.restarts + 1)
+            batch_size = USUAL_BATCH if self.batch_size == "auto" else int(self.batch_size)
+            steps = (perturbation, self.iterations, batch_size, schedule, self.restarts + 1)
             return MeasuredDescent(circuit, chosen.encoding, train, held_out, *steps, device)
-        states = np.concatenate([single_precision(part) for part in amplitude_parts(train, chosen.encoding)])
-        return Descent(states, self.optimizer == "adam", self.batch_size, self.shuffle, schedule)
+        states = encoded_states(train, chosen.encoding, pool)
+        automatic = automatic_batch_size(self.optimizer, len(train))
+        batch_size = automatic if self.batch_size == "auto" else int(self.batch_size)
+        return Descent(states, self.optimizer == "adam", batch_size, self.shuffle, schedule)
 
     def _adopt(self, circuit: GateList, angles: np.ndarray, encoding: Encoding) -> None:
         name = self.ansatz if isinstance(self.ansatz, str) else getattr(self.ansatz, "__name__", "custom")

@@ -23,11 +23,13 @@ _DOUBLE_PRECISION_WIDTH, _EXACT_WIDTH = 2**8, 2**10
 _LEADING_STATES, _SUMMED_STATES = 128, 64
 #: An eigenvalue of rho below this is rounding error.
 _NEGLIGIBLE = 1e-14
+#: Gives a singular rho a Cholesky factor. It is far above double precision's rounding error, and far below single's.
+_REGULARISER = 1e-11
 
 
 def amplitude_parts(rows: np.ndarray, encoding: Encoding) -> Iterator[np.ndarray]:
     """Encode the rows a few at a time, so that no float64 copy of them all is made."""
-    return map(encoding.amplitudes, _parts(rows, encoding))
+    return (encoding.amplitudes(rows[part]) for part in _parts(len(rows), encoding))
 
 
 def principal_states(rows: np.ndarray, encoding: Encoding) -> np.ndarray:
@@ -43,12 +45,30 @@ def principal_states(rows: np.ndarray, encoding: Encoding) -> np.ndarray:
     return np.pad(factor[::-1] / np.sqrt(len(rows)), [(0, 0), (0, 2**encoding.n_qubits - encoding.width)])
 
 
+def equivalent_states(batches: np.ndarray) -> np.ndarray:
+    """Return, for each batch of states, as many rows as a state has entries, whose outer products have the same sum."""
+    batches = batches.astype(np.result_type(batches, float))
+    moments = batches.mT @ batches.conj() + _REGULARISER * np.eye(batches.shape[-1])
+    return np.linalg.cholesky(moments).mT
+
+
+def encoded_states(rows: np.ndarray, encoding: Encoding, pool: Executor) -> np.ndarray:
+    """Return every row's amplitudes in single precision."""
+    states = np.empty((len(rows), encoding.width), np.float32 if encoding.is_real else np.complex64)
+
+    def encode(part: slice) -> None:
+        states[part] = encoding.amplitudes(rows[part])
+
+    list(pool.map(encode, _parts(len(rows), encoding)))
+    return states
+
+
 def real_form(states: np.ndarray) -> np.ndarray:
     """Return real rows as they are, and complex ones as their real parts and then their imaginary parts."""
-    return np.hstack([states.real, states.imag]) if np.iscomplexobj(states) else states
+    return np.concatenate([states.real, states.imag], axis=-1) if np.iscomplexobj(states) else states
 
 
-def single_precision(states: np.ndarray) -> np.ndarray:
+def _single_precision(states: np.ndarray) -> np.ndarray:
     return states.astype(np.complex64 if np.iscomplexobj(states) else np.float32)
 
 
@@ -68,10 +88,10 @@ def watched_states(principal: np.ndarray) -> np.ndarray:
     if principal.shape[1] <= _DOUBLE_PRECISION_WIDTH:
         return principal
     if principal.shape[1] <= _EXACT_WIDTH or len(principal) <= _LEADING_STATES + _SUMMED_STATES:
-        return single_precision(principal)
+        return _single_precision(principal)
     leading, weaker = principal[:_LEADING_STATES], principal[_LEADING_STATES:]
     signs = np.random.default_rng(0).choice([-1, 1], (_SUMMED_STATES, len(weaker)))
-    return single_precision(np.vstack([leading, signs @ weaker / np.sqrt(_SUMMED_STATES)]))
+    return _single_precision(np.vstack([leading, signs @ weaker / np.sqrt(_SUMMED_STATES)]))
 
 
 def loss_floor(circuit: GateList, principal: np.ndarray) -> float:
@@ -88,12 +108,12 @@ def best_unitary_scores(rows: np.ndarray, encoding: Encoding, principal: np.ndar
     axes = principal_axes(principal, encoding.width)
     outside = levels[min(len(axes), len(levels) - 1) :].mean()
 
-    def score(part: np.ndarray) -> np.ndarray:
-        return outside + np.square(encoding.amplitudes(part) @ axes.T) @ (levels[: len(axes)] - outside)
+    def score(part: slice) -> np.ndarray:
+        return outside + np.square(encoding.amplitudes(rows[part]) @ axes.T) @ (levels[: len(axes)] - outside)
 
-    return np.concatenate(list(pool.map(score, _parts(rows, encoding))))
+    return np.concatenate(list(pool.map(score, _parts(len(rows), encoding))))
 
 
-def _parts(rows: np.ndarray, encoding: Encoding) -> Iterator[np.ndarray]:
+def _parts(count: int, encoding: Encoding) -> Iterator[slice]:
     size = max(encoding.width, _PART // encoding.width)
-    return (rows[start : start + size] for start in range(0, len(rows), size))
+    return (slice(start, start + size) for start in range(0, count, size))

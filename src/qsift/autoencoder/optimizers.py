@@ -12,7 +12,7 @@ import numpy as np
 from scipy.optimize import minimize
 
 from qsift.autoencoder.circuit import GateList
-from qsift.autoencoder.moments import real_form
+from qsift.autoencoder.moments import equivalent_states, real_form
 
 
 class Reached(NamedTuple):
@@ -48,6 +48,15 @@ _EVALUATIONS_PER_STEP = 25
 _CONVERGED = 1e-7
 #: Adam and SGD get their batches in groups of about this many amplitudes, and of no more batches.
 _GROUP_AMPLITUDES, _MAX_GROUP = 2**20, 256
+#: The rows in a step where ``batch_size`` is ``"auto"``.
+USUAL_BATCH = 64
+#: The steps in an epoch beyond which such batches grow. Ten epochs of them end within a few percent of the loss floor.
+_MAX_STEPS = {"adam": 250, "sgd": 1000}
+
+
+def automatic_batch_size(optimizer: str, rows: int) -> int:
+    """The steps that training needs depend on the circuit, not on the rows, so further rows make each step steadier."""
+    return max(USUAL_BATCH, ceil(rows / _MAX_STEPS[optimizer]))
 
 
 @dataclass(frozen=True)
@@ -117,7 +126,10 @@ class Schedule:
 
 @dataclass(frozen=True)
 class Descent:
-    """Adam or plain gradient descent on batches of states. An epoch is one pass over the rows."""
+    """Adam or plain gradient descent on batches of states. An epoch is one pass over the rows.
+
+    A batch with more rows than a state has amplitudes is replaced by that many states with the same loss and gradient.
+    """
 
     #: Complex states have all 2^n amplitudes; real ones may leave out the padding.
     states: np.ndarray
@@ -130,24 +142,25 @@ class Descent:
         from qsift.autoencoder.backprop import compiled
 
         program = compiled(circuit, np.iscomplexobj(self.states))
-        rows, batch = len(self.states), min(self.batch_size, len(self.states))
-        steps = ceil(rows / batch)
+        rows, width = self.states.shape
+        batch_size = min(self.batch_size, rows)
+        steps = ceil(rows / batch_size)
         # Batches go to the program in groups of a fixed shape, so the number of rows compiles nothing anew.
-        group = int(np.clip(_GROUP_AMPLITUDES // (batch * program.size), 1, _MAX_GROUP))
-        batches, rates = np.zeros((group, program.height, batch), program.dtype), np.zeros(group)
+        group = int(np.clip(_GROUP_AMPLITUDES // (batch_size * program.size), 1, _MAX_GROUP))
+        batches, rates = np.zeros((group, program.height, min(batch_size, width)), program.dtype), np.zeros(group)
         # States are weighted so that a batch's summed loss is its mean. The last batch may be short.
-        weights = np.full(steps * batch, batch**-0.5, program.dtype)
-        weights[-batch:] = (rows - (steps - 1) * batch) ** -0.5
-        weights[rows:] = 0
+        weights = np.full((steps, batch_size, 1), batch_size**-0.5, program.dtype)
+        in_last_batch = rows - (steps - 1) * batch_size
+        weights[-1, :in_last_batch], weights[-1, in_last_batch:] = in_last_batch**-0.5, 0
         memory = np.pad(angles[None], [(0, 2), (0, 0)])
         for epoch in range(self.schedule.epochs):
-            order = np.resize(rng.permutation(rows) if self.shuffle else np.arange(rows), len(weights))
+            order = np.resize(rng.permutation(rows) if self.shuffle else np.arange(rows), (steps, batch_size))
             schedule, squared_norms = self.schedule.rates(epoch, steps), 0.0
             for start in range(0, steps, group):
-                length, part = min(group, steps - start), slice(start * batch, (start + group) * batch)
-                states = (real_form(self.states[order[part]]) * weights[part, None]).reshape(length, batch, -1)
-                batches[:length, : states.shape[2]] = states.transpose(0, 2, 1)
-                rates[:length] = schedule[start : start + group]
+                part, length = slice(start, start + group), min(group, steps - start)
+                states = self.states.take(order[part], axis=0) * weights[part]
+                columns = real_form(equivalent_states(states) if batch_size > width else states).mT
+                batches[:length, : columns.shape[1]], rates[:length] = columns, schedule[part]
                 memory, squares = program.descend(memory, batches, rates, epoch * steps + start, length, adam=self.adam)
                 squared_norms += squares
             if not report(Reached(memory[0].astype(float), (squared_norms / steps) ** 0.5)):

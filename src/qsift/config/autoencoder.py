@@ -33,7 +33,8 @@ RULES = {
     "max_contamination": Rule("a share from 0 to 0.5", lambda share: number(-1).holds(share) and 0 <= share <= 0.5),
     "optimizer": one_of(["lbfgs", "adam", "sgd", "spsa", "parameter_shift"]),
     "perturbation": number(below=math.pi / 2),
-    **dict.fromkeys(["epochs", "iterations", "batch_size"], whole(1)),
+    **dict.fromkeys(["epochs", "iterations"], whole(1)),
+    "batch_size": whole(1).or_else("auto"),
     **dict.fromkeys(["shuffle", "keep_best"], FLAG),
     "lr": _RATE.or_else(None),
     "schedule": one_of(["constant", "piecewise", "cosine"]),
@@ -77,11 +78,12 @@ class DescentConfig(_Training):
     lr: float
     schedule: str
     decay: tuple[float, ...]
-    batch_size: int
+    batch_size: int | str
     shuffle: bool
 
 
 class _Measured(_Training):
+    rules = RULES | {"batch_size": whole(1)}
     iterations: int
     batch_size: int
     lr: float

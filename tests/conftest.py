@@ -99,14 +99,9 @@ def cli():
     from qsift.cli.main import main
 
     def run(line, check=True):
-        handlers = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)}
         out, err = io.StringIO(), io.StringIO()
-        try:
-            with redirect_stdout(out), redirect_stderr(err), warnings.catch_warnings():
-                result = Result(main(shlex.split(line)), out.getvalue(), err.getvalue())
-        finally:
-            for number, handler in handlers.items():
-                signal.signal(number, handler)
+        with redirect_stdout(out), redirect_stderr(err), warnings.catch_warnings():
+            result = Result(main(shlex.split(line)), out.getvalue(), err.getvalue())
         assert result.status == 0 or not check, result.err
         return result
 

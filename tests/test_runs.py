@@ -41,7 +41,7 @@ def only_run(store, experiment="0"):
 
 def start(line, *options):
     command = [sys.executable, *options, "-m", "qsift", *shlex.split(line)]
-    return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
+    return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, start_new_session=True)
 
 
 def test_mlflow_run_trains_in_exactly_one_run_that_holds_everything(store):
@@ -136,12 +136,12 @@ def test_a_failed_run_says_why(qsift, store, quick):
     assert 'no column "Frod"' in run.data.tags["error"] and "Fraud" not in run.data.tags["error"]
 
 
-@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
-def test_losses_show_while_training_and_a_killed_run_does_not_stay_running(store, quick, wait_for, number):
+@pytest.mark.parametrize(("kill", "number"), [(os.killpg, signal.SIGINT), (os.kill, signal.SIGKILL)])
+def test_losses_show_while_training_and_a_killed_run_does_not_stay_running(store, quick, wait_for, kill, number):
     process = start(f"{quick['train']} {ENDLESS}")
     try:
         wait_for(lambda: any("train_loss" in run.data.metrics for run in store.search_runs(["0"])))
-        process.send_signal(number)
+        kill(process.pid, number)
         _, err = process.communicate(timeout=60)
     finally:
         process.kill()
@@ -200,9 +200,27 @@ def test_on_a_full_disk_the_result_stays_whole_where_it_was_made(qsift, quick, m
         raise OSError(errno.ENOSPC, "No space left on device")
 
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
-    monkeypatch.setattr("qsift.cli.tracked.log_model", full)
+    monkeypatch.setattr("qsift.cli.recorder.log_model", full)
     monkeypatch.setattr("shutil.copytree", lambda source, target: full(target.mkdir()))
     result = qsift(quick["select"], check=False)
     assert "No space left" in result.err
     assert "amount" in load_model(re.search(r"model=(\S+)", result.err)[1]).columns
     assert not list((tmp_path / "qsift-unsaved").iterdir())
+
+
+def test_the_command_registers_and_fails_through_its_second_process_as_it_does_without(qsift, store, quick):
+    line = f"{quick['select']} seed=9 figures=svg register=claims alias=champion promote=if_better"
+    qsift(line)
+    first, first_files = only_run(store)
+    out, err = start(line).communicate()
+    assert "@champion stays on version 1" in out, err
+    second = store.get_run(store.search_runs(["0"])[0].info.run_id)
+    second_files = Path(second.info.artifact_uri.removeprefix("file://"))
+    assert second.data.metrics | {"fit_seconds": 0} == first.data.metrics | {"fit_seconds": 0}
+    assert {path.name for path in second_files.iterdir()} == {path.name for path in first_files.iterdir()}
+    assert all((second_files / path.name).read_bytes() == path.read_bytes() for path in first_files.glob("*.png"))
+
+    _, err = start(f"{line} dataset.label=Frod").communicate()
+    failed = store.search_runs(["0"])[0]
+    assert err == 'qsift: dataset.label: no column "Frod" in "claims.csv". Did you mean "Fraud"?\n'
+    assert failed.info.status == "FAILED" and "Fraud" not in failed.data.tags["error"]

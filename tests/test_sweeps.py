@@ -8,10 +8,9 @@ import pytest
 from mlflow import MlflowClient
 
 from qsift.cli import children as children_module
-from qsift.config.jobs import TrackingConfig
+from qsift.cli.tracked import job_config
 from qsift.evaluation.outcome import Outcome
 from qsift.files import PROJECT_ROOT
-from qsift.tracking.runs import start_run
 
 
 def family(store):
@@ -28,15 +27,14 @@ class FakeJobs:
     def __init__(self):
         self.done, self.stop_at, self.validated = [], None, True
 
-    def __call__(self, command, job, place, terminal, on_start, on_finish):
-        with start_run(place, TrackingConfig(experiment=None, run_name=None), command, "fake") as run:
-            on_start(run.id)
-            if len(self.done) == self.stop_at:
-                raise KeyboardInterrupt
-            layers = job.settings["circuit"]["layers"]
-            run.measure({"fit_seconds": 0})
-            on_finish(run, Outcome(None, ranking={"val_loss": abs(layers - 7)} if self.validated else {}))
-            self.done.append((layers, job.settings["seed"]))
+    def __call__(self, command, job, recorder, terminal, on_finish):
+        recorder.start(command, "fake", job_config(command, job.settings), {})
+        if len(self.done) == self.stop_at:
+            raise KeyboardInterrupt
+        layers = job.settings["circuit"]["layers"]
+        recorder.measure({"fit_seconds": 0}, 0)
+        on_finish(Outcome(None, ranking={"val_loss": abs(layers - 7)} if self.validated else {}))
+        self.done.append((layers, job.settings["seed"]))
 
 
 @pytest.fixture

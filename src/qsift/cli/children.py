@@ -12,6 +12,7 @@ from multiprocessing import parent_process
 from typing import Any, NamedTuple
 
 from qsift.cli.compose import Composed, Composer
+from qsift.cli.recorder import Recorder
 from qsift.cli.terminal import Terminal, hush_libraries
 from qsift.cli.tracked import job_config, pinned, run_tracked
 from qsift.config.compute import ComputeConfig, DaskConfig
@@ -19,6 +20,7 @@ from qsift.data.store.cache import input_paths
 from qsift.data.store.sources import find_source, source_hash
 from qsift.errors import for_the_record, one_line
 from qsift.evaluation.leaderboard import SweepJob, label
+from qsift.evaluation.outcome import Outcome
 from qsift.tracking.provenance import code_digest
 from qsift.tracking.runs import Place, Run
 from qsift.tracking.sweeps import read_job, record_job
@@ -108,13 +110,17 @@ def _run_child(command: str, place: Place, task: Task) -> Ended:
     hush_libraries()  # this may be a fresh worker process
     os.environ["MLFLOW_TRACKING_URI"] = place.store
     gc.collect(1)  # what the job before left, which `program` has told the collector not to look for
-    terminal, job, started = Terminal(bars=parent_process() is None), task.job, list[str]()
+    terminal, job = Terminal(bars=parent_process() is None), task.job
     exact = job.settings["backend"]["name"] == "exact"
-    record = partial(record_job, task.key, job.overrides, exact=exact)
-    try:
-        run_tracked(command, job, place, terminal, on_start=started.append, on_finish=record)
-    except Exception as error:
-        terminal.say(f"{label(job.overrides)}: failed: {one_line(error)}")
-        return Ended(next(iter(started), None), for_the_record(error))
+    with Recorder(place) as recorder:
+
+        def record(outcome: Outcome) -> None:
+            record_job(task.key, job.overrides, recorder.run, outcome, exact=exact)
+
+        try:
+            run_tracked(command, job, recorder, terminal, on_finish=record)
+        except Exception as error:
+            terminal.say(f"{label(job.overrides)}: failed: {one_line(error)}")
+            return Ended(recorder.run_id, for_the_record(error))
     terminal.say(f"{label(job.overrides)}: finished")
-    return Ended(started[0])
+    return Ended(recorder.run_id)

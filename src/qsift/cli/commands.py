@@ -1,12 +1,13 @@
 """Which code each command runs. Settings are checked before anything heavy is imported."""
 
-import os
+from pkgutil import resolve_name
 from typing import TYPE_CHECKING
 
 import yaml
 
 from qsift.cli.arguments import Request
-from qsift.cli.compose import Composer
+from qsift.cli.compose import Composed, Composer
+from qsift.cli.second_process import in_second_process
 from qsift.cli.terminal import Terminal, print_summary
 from qsift.config.jobs import CONFIGS, EvaluateConfig, PredictConfig, PrepareConfig, SelectConfig, TrainConfig
 from qsift.config.validate import validate
@@ -16,7 +17,7 @@ if TYPE_CHECKING:
     from qsift.tracking.runs import Place
 
 
-def run(request: Request) -> None:
+def run(request: Request, second_process: bool) -> None:
     """Carry out a request."""
     if request.command == "ui":
         return _ui(request.port)
@@ -42,22 +43,26 @@ def run(request: Request) -> None:
         if isinstance(config, TrainConfig) and config.compute.gpu:
             raise QsiftError("compute: a GPU runs the search of `select` alone. Use compute=cpu.")
 
-        from qsift.cli.sweep import run_sweep
+        if composer.sweep:
+            from qsift.cli.sweep import run_sweep
+
+            print_summary(run_sweep(request.command, composer, jobs, _place()))
+        else:
+            print_summary(_run_job(request.command, jobs[0], second_process))
+
+
+def _run_job(command: str, job: Composed, second_process: bool) -> dict[str, str]:
+    opener = "qsift.cli.recorder:open_recorder"
+    with in_second_process(opener) if second_process else resolve_name(opener)() as recorder:
         from qsift.cli.tracked import run_tracked
 
-        place = _place()
-        if composer.sweep:
-            print_summary(run_sweep(request.command, composer, jobs, place))
-        else:
-            print_summary(run_tracked(request.command, jobs[0], place, Terminal()))
+        return run_tracked(command, job, recorder, Terminal(), draws_meanwhile=second_process)
 
 
 def _place() -> "Place":
     from qsift.tracking.runs import Place
-    from qsift.tracking.store import store_uri
 
-    # Taken out of the environment, so that no job of a sweep mistakes the parent run for its own.
-    return Place(store_uri(), run_id=os.environ.pop("MLFLOW_RUN_ID", None))
+    return Place.of_this_command()
 
 
 def _plan(config: SelectConfig) -> None:

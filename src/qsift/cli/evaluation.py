@@ -6,8 +6,8 @@ from pathlib import Path
 
 from qsift.cli.compose import Composed
 from qsift.cli.outputs import check_output, copy_results, publish
+from qsift.cli.recorder import whereabouts
 from qsift.cli.terminal import Terminal
-from qsift.cli.tracked import whereabouts
 from qsift.config.jobs import EvaluateConfig
 from qsift.config.validate import validate
 from qsift.data.store.sources import source_hash

@@ -2,30 +2,26 @@
 
 import gc
 import os
-import signal
 import sys
 from collections.abc import Sequence
-from types import FrameType
 
 from qsift.cli.arguments import Request, parse
+from qsift.cli.process import prepare_process
 from qsift.errors import QsiftError, one_line
 
 
 def program() -> int:
-    """Run the process's own command line, sparing it the collector's sweeps over the libraries' many objects."""
-    gc.set_threshold(20_000, 1000)
-    status = main(sys.argv[1:])
-    gc.freeze()
+    """Run the process's own command line."""
+    prepare_process()
+    status = main(sys.argv[1:], second_process=not os.environ.get("QSIFT_DEBUG"))
+    gc.freeze()  # Nothing is worth collecting on the way out.
     return status
 
 
-def main(words: Sequence[str]) -> int:
-    """Run one command and return its exit status."""
-    for name in ("SIGINT", "SIGTERM", "SIGHUP"):
-        if (number := getattr(signal, name, None)) and signal.getsignal(number) != signal.SIG_IGN:
-            signal.signal(number, _interrupt)
+def main(words: Sequence[str], *, second_process: bool = False) -> int:
+    """Run one command and return its exit status. A ``second_process`` logs and draws while a job works."""
     try:
-        _dispatch(parse(words))
+        _dispatch(parse(words), second_process)
     except KeyboardInterrupt:
         print("qsift: interrupted", file=sys.stderr)
         return 130
@@ -41,19 +37,12 @@ def main(words: Sequence[str]) -> int:
     return 0
 
 
-def _interrupt(number: int, frame: FrameType | None) -> None:
-    # On Ctrl-C, `mlflow run` sends SIGTERM too, which must not cut short the ending of the run.
-    signal.signal(signal.SIGTERM, signal.SIG_IGN)
-    signal.signal(signal.SIGINT, signal.SIG_DFL)
-    raise KeyboardInterrupt
-
-
-def _dispatch(request: Request) -> None:
+def _dispatch(request: Request, second_process: bool) -> None:
     from qsift.cli import commands
     from qsift.cli.cache import cache_limit, trim_cache
     from qsift.cli.terminal import hush_libraries
 
     hush_libraries()
     limit = cache_limit()
-    commands.run(request)
+    commands.run(request, second_process)
     trim_cache(limit)

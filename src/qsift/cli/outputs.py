@@ -5,13 +5,16 @@ import shutil
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from tempfile import TemporaryFile
+from typing import TYPE_CHECKING
 
 from qsift.data.output import refuse_overwriting, writing
 from qsift.errors import QsiftError
 from qsift.evaluation.outcome import Outcome
 from qsift.evaluation.page import write_page
 from qsift.models.storage import MODEL_FOLDER
-from qsift.tracking.runs import Run
+
+if TYPE_CHECKING:
+    from qsift.tracking.runs import Run
 
 #: What is copied there, of the files that the job has written.
 RESULTS = (
@@ -42,7 +45,7 @@ def check_output(output: Path, inputs: Sequence[Path]) -> None:
         raise QsiftError(f"output: cannot write in {nearest} ({error.strerror}). Name another folder.") from None
 
 
-def publish(run: Run, outcome: Outcome, summary: Mapping[str, str], folder: Path) -> None:
+def publish(run: "Run", outcome: Outcome, summary: Mapping[str, str], folder: Path) -> None:
     """Add ``metrics.json`` and the page to a job's files, and log them with its tags and its summary."""
     repeatable = {key: value for key, value in outcome.metrics.items() if key != "fit_seconds"}
     (folder / "metrics.json").write_text(json.dumps(repeatable, indent=2) + "\n")

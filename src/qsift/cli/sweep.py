@@ -14,8 +14,9 @@ from filelock import FileLock, Timeout
 from qsift.cli.axes import grid
 from qsift.cli.children import as_child, digest, job_key, open_workers, run_children
 from qsift.cli.compose import Composed, Composer
+from qsift.cli.recorder import whereabouts
 from qsift.cli.terminal import Terminal, print_summary
-from qsift.cli.tracked import job_config, run_name, whereabouts
+from qsift.cli.tracked import job_config, run_name
 from qsift.config.compute import DaskConfig
 from qsift.config.jobs import RunConfig
 from qsift.config.seeds import SEEDS

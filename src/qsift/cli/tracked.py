@@ -3,99 +3,129 @@
 import shutil
 import tempfile
 from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager, suppress
-from functools import partial
+from importlib import import_module
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
 
 from qsift.backends.registry import open_backend
 from qsift.cli.compose import Composed
-from qsift.cli.outputs import copy_results, publish
+from qsift.cli.outputs import copy_results
 from qsift.cli.preflight import check_job, earlier_models, with_inherited_split
 from qsift.cli.terminal import Terminal
 from qsift.config.jobs import RunConfig, SelectConfig, TrainConfig
 from qsift.config.validate import validate
 from qsift.data.dataset import Dataset
 from qsift.data.store.cache import load_dataset
-from qsift.errors import QsiftError, one_line
-from qsift.evaluation.figures import also_saving
+from qsift.errors import QsiftError, for_the_record, one_line
+from qsift.evaluation.figures import also_saving, rendering_meanwhile
 from qsift.evaluation.outcome import Outcome
 from qsift.files import atomic_path
 from qsift.jobs.decision import dataset_amounts
-from qsift.jobs.promotion import challenge
 from qsift.models.model import Model
 from qsift.models.storage import DESCRIPTION, MODEL_FOLDER
 from qsift.monitor import Monitor
+from qsift.tracking.facts import DatasetFacts
 from qsift.tracking.loading import pinned_uri
-from qsift.tracking.models import input_types, log_model
-from qsift.tracking.registry import check_registry, register
-from qsift.tracking.runs import Place, Run, start_run
-from qsift.tracking.ui import runs_link
+
+if TYPE_CHECKING:
+    from qsift.cli.recorder import Recorder
 
 UNSAVED = Path("qsift-unsaved")
+#: The rows from which a model's input types are told.
+_TYPED_ROWS = 10_000
 
 
 class _RunMonitor:
     """A ``Monitor`` that shows on the terminal and records in the run."""
 
-    def __init__(self, terminal: Terminal, run: Run) -> None:
-        self.say, self.progress, self.measure = terminal.say, terminal.progress, run.measure
-        self._run = run
+    def __init__(self, terminal: Terminal, recorder: "Recorder") -> None:
+        self.say, self.progress, self.measure = terminal.say, terminal.progress, recorder.measure
+        self._recorder = recorder
         self.tags: dict[str, str] = {}
 
     def tag(self, key: str, value: str) -> None:
         self.tags[key] = value
         with suppress(Exception):  # the fit goes on without the store; the tags are set again at the end
-            self._run.tag({key: value})
+            self._recorder.tag({key: value})
 
 
 def run_tracked(
     command: str,
     job: Composed,
-    place: Place,
+    recorder: "Recorder",
     terminal: Terminal,
-    on_start: Callable[[str], None] = lambda _: None,
-    on_finish: Callable[[Run, Outcome], None] = lambda run, outcome: None,
+    *,
+    draws_meanwhile: bool = False,
+    on_finish: Callable[[Outcome], None] = lambda outcome: None,
 ) -> dict[str, str]:
     """Run a job, log all of it, and return its summary."""
-    settings = pinned(job.settings)
-    config = job_config(command, settings)
-    with start_run(place, config.tracking, command, run_name(command, config, job.overrides)) as run:
-        on_start(run.id)
-        try:
-            earlier = earlier_models(config)
-            settings = with_inherited_split(settings, config, earlier)
-            config = job_config(command, settings)
-        finally:  # A run that is refused here still shows what it was asked.
-            run.log_config(settings)
-        check_job(config)
-        if config.model_name:
-            check_registry(run.client, config.model_name)
-        dataset = load_dataset(config.dataset)
-        dataset_amounts(config.decision, config.dataset, dataset)  # A wrong column is refused before the fit.
-        run.log_dataset(dataset)
-        monitor = _RunMonitor(terminal, run)
-        with closing(terminal), _staging(run.id) as folder, also_saving(folder, config.figures):
-            outcome = _fit(config, dataset, earlier, monitor, folder)
+    try:
+        run_id, config, dataset, earlier = _begin(command, job, recorder)
+        monitor = _RunMonitor(terminal, recorder)
+        renderer = recorder.render if draws_meanwhile else None
+        with closing(terminal), _staging(run_id) as folder, also_saving(folder, config.figures):
+            with ThreadPoolExecutor(1) as pool, rendering_meanwhile(folder, pool, renderer):
+                outcome = _fit(config, dataset, earlier, monitor, folder)
+                on_finish(outcome)
+                logging = pool.submit(recorder.log_model, folder / MODEL_FOLDER, _typed_rows(outcome.model, dataset))
+            logging.result()
             summary = {"Data": dataset.describe()} | outcome.summary
-            on_finish(run, outcome)
-            run.tag(monitor.tags)
-            publish(run, outcome, summary, folder)
-            model_id = log_model(
-                run, outcome.model, folder / MODEL_FOLDER, input_types(outcome.model, dataset.features)
-            )
-            run.measure(outcome.metrics, model_id=model_id, dataset_name=dataset.name, dataset_digest=dataset.digest)
-            run.send()
-            summary["Model"] = f"runs:/{run.id}/model"
+            recorder.tag(monitor.tags)
+            recorder.publish(outcome.metrics, outcome.tags, summary, folder)
+            summary["Model"] = f"runs:/{run_id}/model"
             if config.output:
                 copy_results(folder, config.output)
             if config.model_name:  # Last, so that a run that fails moves no alias.
-                contest = partial(challenge, outcome=outcome, config=config, dataset=dataset)
-                on_merit = contest if config.promote == "if_better" else None
-                summary["Model"] = register(run, model_id, outcome, dataset.digest, config, on_merit)
+                judged_on = dataset if config.promote == "if_better" else None
+                summary["Model"] = recorder.register(config, judged_on, outcome.split)
+        summary |= recorder.finish()
+    except Exception as error:
+        with suppress(Exception):  # the recorder itself may be what failed
+            recorder.fail(for_the_record(error))
+        raise
     for cleanup in outcome.cleanups:
         cleanup()
-    return summary | whereabouts(run)
+    return summary
+
+
+def _begin(
+    command: str, job: Composed, recorder: "Recorder"
+) -> tuple[str, TrainConfig | SelectConfig, Dataset, dict[str, Model]]:
+    """Load what the job needs, while a second process may be loading MLflow, and then start the run."""
+    settings = pinned(job.settings)
+    config = job_config(command, settings)
+    try:
+        earlier = earlier_models(config)
+        settings = with_inherited_split(settings, config, earlier)
+        config = job_config(command, settings)
+        check_job(config)
+        dataset = load_dataset(config.dataset)
+        dataset_amounts(config.decision, config.dataset, dataset)  # A wrong column is refused before the fit.
+        _load_libraries(config)
+    finally:  # A run that is refused here still shows what it was asked.
+        run_id = recorder.start(command, run_name(command, config, job.overrides), config, settings)
+    if config.model_name:
+        recorder.check_registry(config.model_name)
+    recorder.log_dataset(DatasetFacts.of(dataset))
+    return run_id, config, dataset, earlier
+
+
+def _load_libraries(config: TrainConfig | SelectConfig) -> None:
+    if isinstance(config, SelectConfig):
+        import_module("qsift.jobs.select")
+    else:
+        from qsift.jobs.train import load_libraries
+
+        load_libraries(config)
+
+
+def _typed_rows(model: Model, dataset: Dataset) -> pd.DataFrame:
+    step = len(dataset.features) // _TYPED_ROWS + 1
+    return dataset.features.iloc[::step][list(model.columns)]
 
 
 def job_config(command: str, settings: Mapping[str, Any]) -> TrainConfig | SelectConfig:
@@ -108,11 +138,6 @@ def run_name(command: str, config: RunConfig, overrides: Mapping[str, str]) -> s
     silent = ("tracking.", "register", "alias", "promote", "output", "figures", "compute.", "dataset.path")
     shown = {key: value for key, value in overrides.items() if key != "dataset" and not key.startswith(silent)}
     return " ".join([command, config.dataset.name, *(f"{_short(key)}={value}" for key, value in shown.items())])
-
-
-def whereabouts(run: Run) -> dict[str, str]:
-    """Return the summary rows that say how to find a run."""
-    return {"Run": f"{run.id} ({run.name})", "UI": runs_link(run.client.tracking_uri, run.experiment_id)}
 
 
 def _short(key: str) -> str:

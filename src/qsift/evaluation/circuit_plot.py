@@ -36,9 +36,9 @@ class Drawing(NamedTuple):
 
 def save_circuit(drawing: Drawing, folder: Path) -> None:
     """Write ``circuit.png``, which abridges a long circuit. Its SVG or PDF copy, if one is asked for, is whole."""
-    write(circuit_figure(*drawing), folder / "circuit.png")
+    write(circuit_figure(*drawing), [folder / "circuit.png"])
     if copy := vector_path(folder / "circuit.png"):
-        write(whole_circuit_figure(*drawing), copy)
+        write(whole_circuit_figure(*drawing), [copy])
 
 
 def circuit_figure(gates: Sequence[DrawnGate], inputs: Sequence[str], outputs: Sequence[str], title: str) -> Figure:

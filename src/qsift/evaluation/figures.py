@@ -1,6 +1,7 @@
 """The look that all plots share, and how they are saved."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from concurrent.futures import Executor, Future
 from contextlib import contextmanager
 from functools import cache
 from importlib.resources import files
@@ -11,6 +12,8 @@ from matplotlib import font_manager
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.text import Text
+
+Renderer = Callable[[Figure, list[Path]], None]
 
 QUANTUM = "#5b3cc4"
 NORMAL = "#2a7fb8"
@@ -24,6 +27,8 @@ _EAST_ASIAN_FAMILY = "Noto Sans CJK JP"
 _PANE_PIXELS = 530
 #: For each folder of a running job, the format that its figures are also saved in.
 _VECTOR_FORMATS: dict[Path, str | None] = {}
+#: For each folder of a running job, what takes its figures in place of `render`.
+_QUEUES: dict[Path, Renderer] = {}
 
 
 def new_figure(width: float = 6.4, height: float = 4.4) -> Figure:
@@ -49,22 +54,49 @@ def vector_path(path: Path) -> Path | None:
     return path.with_suffix(f".{suffix}") if suffix else None
 
 
+@contextmanager
+def rendering_meanwhile(folder: Path, pool: Executor, renderer: Renderer | None) -> Iterator[None]:
+    """Queue the figures that are saved in ``folder`` for ``renderer``, which is `render` in another process.
+
+    When the block ends, this process takes its share of the queue, from the far end. With no ``renderer``, each
+    figure is rendered as it is saved.
+    """
+    queued: list[tuple[Future[None], Figure, list[Path]]] = []
+    if renderer:
+        _QUEUES[folder] = lambda figure, paths: queued.append((pool.submit(renderer, figure, paths), figure, paths))
+    try:
+        yield
+        for future, figure, paths in reversed(queued):
+            if future.cancel():
+                render(figure, paths)
+            else:
+                future.result()
+    finally:
+        _QUEUES.pop(folder, None)
+
+
 def save(figure: Figure, path: Path) -> None:
     """Save a figure as a PNG that fits the UI's artifact pane, and as the copy that `also_saving` asks for."""
-    write(figure, path)
-    if copy := vector_path(path):
-        write(figure, copy)
+    copy = vector_path(path)
+    write(figure, [path, copy] if copy else [path])
 
 
-def write(figure: Figure, path: Path) -> None:
-    """Write one file, in the format that its name gives."""
+def write(figure: Figure, paths: list[Path]) -> None:
+    """Write these files of one folder: now, or by the end of `rendering_meanwhile`."""
+    _QUEUES.get(paths[0].parent, render)(figure, paths)
+
+
+def render(figure: Figure, paths: list[Path]) -> None:
+    """Write each file in the format that its name gives."""
+    FigureCanvasAgg(figure)
     for text in figure.findobj(Text):
         if any(east_asian_width(letter) in ("W", "F", "H") for letter in text.get_text()):
             text.set_fontfamily([*text.get_fontfamily(), _east_asian_font()])
     if layout := figure.get_layout_engine():  # left to `savefig`, laying out would draw everything an extra time
         layout.execute(figure)
         figure.set_layout_engine(None)
-    figure.savefig(path, dpi=min(_DPI, _PANE_PIXELS / figure.get_figheight()))
+    for path in paths:
+        figure.savefig(path, dpi=min(_DPI, _PANE_PIXELS / figure.get_figheight()))
 
 
 @cache

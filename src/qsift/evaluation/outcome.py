@@ -2,13 +2,16 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 import pandas as pd
 
 from qsift.curves import Curve
 from qsift.data.split import Split
-from qsift.evaluation.comparison import Comparison
 from qsift.models.model import Model
+
+if TYPE_CHECKING:
+    from qsift.evaluation.comparison import Comparison
 
 
 @dataclass
@@ -31,4 +34,4 @@ class Outcome:
     #: Figures that rank the job in a sweep, and are already logged as part of a history.
     ranking: dict[str, float] = field(default_factory=dict)
     #: Gives the backend's scores of the validation rows, by which a sweep ranks. On a device that takes work.
-    validation: Callable[[], Comparison] | None = None
+    validation: Callable[[], "Comparison"] | None = None

@@ -86,7 +86,8 @@ def importance_figure(selector: QuantumFeatureSelector, ids: Sequence[int], name
     axes.set_yticks(range(len(shown)), _labels(shown, ids, names), fontsize=9)
     axes.set(ylim=(len(shown) - 0.4, -0.6), title=f"Feature importance{note}")
     if selector.resamples:
-        right = axes.secondary_yaxis("right")
+        right = axes.twinx()
+        right.set_ylim(axes.get_ylim())
         right.set_yticks(
             range(len(shown)), [f"{share:.0%}" for share in selector.selection_frequencies_[shown]], fontsize=9
         )

@@ -42,6 +42,13 @@ from qsift.models.storage import MODEL_FOLDER, write_model
 from qsift.monitor import Monitor
 
 
+def load_libraries(config: TrainConfig) -> None:
+    """Import Qibo and TensorFlow beforehand, since that takes seconds and is no part of the fit's time."""
+    import_module("qsift.autoencoder.ansatz")
+    if config.optimizer.name not in MEASURING_OPTIMIZERS:
+        import_module("qsift.autoencoder.backprop")
+
+
 def train(
     config: TrainConfig,
     dataset: Dataset,
@@ -153,9 +160,6 @@ def _fit(
         monitor.measure(epoch.figures(), epoch.epoch)
         monitor.progress("Training", epoch.epoch, epoch.total)
 
-    import_module("qsift.autoencoder.ansatz")  # Loading Qibo and TensorFlow is no part of the fit's time.
-    if estimator.optimizer not in MEASURING_OPTIMIZERS:
-        import_module("qsift.autoencoder.backprop")
     if dataset.images:  # As a stack, images tell the estimator their width.
         rows = rows.reshape(-1, *dataset.images.shape)
     started, compiled_before = time.perf_counter(), COMPILING.seconds

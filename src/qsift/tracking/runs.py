@@ -2,6 +2,7 @@
 
 import getpass
 import json
+import os
 import re
 import textwrap
 import threading
@@ -10,17 +11,17 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from mlflow import MlflowClient, entities
 from mlflow.exceptions import MlflowException
 from omegaconf import OmegaConf
 
 from qsift.config.jobs import TrackingConfig
-from qsift.data.dataset import Dataset
 from qsift.errors import QsiftError, for_the_record, one_line
+from qsift.tracking.facts import DatasetFacts
 from qsift.tracking.provenance import code_tags, library_versions
-from qsift.tracking.store import connect, experiment_id, require_logged_models
+from qsift.tracking.store import connect, experiment_id, require_logged_models, store_uri
 from qsift.tracking.ui import add_view
 from qsift.tracking.watchdog import watched
 
@@ -41,6 +42,11 @@ class Place:
     parent_id: str | None = None
     #: A sweep's parent that ended unfinished, and is to go on.
     resumed_id: str | None = None
+
+    @classmethod
+    def of_this_command(cls) -> Self:
+        """Read the environment, and take the run out of it, so that no job of a sweep mistakes it for its own."""
+        return cls(store_uri(), run_id=os.environ.pop("MLFLOW_RUN_ID", None))
 
 
 class Run:
@@ -87,15 +93,14 @@ class Run:
             self.client.log_text(self.id, OmegaConf.to_yaml(_literal(settings)), "config.yaml")
         self.client.log_dict(self.id, library_versions(), "versions.json")
 
-    def log_dataset(self, dataset: Dataset) -> None:
+    def log_dataset(self, dataset: DatasetFacts) -> None:
         """Log the dataset as an input, under the DVC hash of the bytes that were used."""
-        rows, columns = dataset.features.shape
         entity = entities.Dataset(
             name=dataset.name,
             digest=dataset.digest,
             source_type="local",
             source=json.dumps({"uri": str(dataset.path)}),
-            profile=json.dumps({"num_rows": rows, "num_elements": rows * columns}),
+            profile=json.dumps({"num_rows": dataset.rows, "num_elements": dataset.rows * dataset.columns}),
         )
         context = entities.InputTag("mlflow.data.context", "training")
         self.client.log_inputs(self.id, datasets=[entities.DatasetInput(entity, [context])])

@@ -1,0 +1,21 @@
+"""What each of qsift's processes sets up first."""
+
+import gc
+import signal
+from types import FrameType
+
+
+def prepare_process() -> None:
+    """Handle signals, and spare the process the collector's sweeps over the libraries' many objects."""
+    gc.set_threshold(20_000, 1000)
+    # Each signal that ends a process raises KeyboardInterrupt, so that its run is ended too.
+    for name in ("SIGINT", "SIGTERM", "SIGHUP"):
+        if (number := getattr(signal, name, None)) and signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, _interrupt)
+
+
+def _interrupt(number: int, frame: FrameType | None) -> None:
+    # On Ctrl-C, `mlflow run` sends SIGTERM too, which must not cut short the ending of the run.
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    raise KeyboardInterrupt

@@ -6,7 +6,7 @@ from sklearn import metrics
 
 from qsift.curves import Curve
 from qsift.evaluation.comparison import Comparison, Method
-from qsift.evaluation.intervals import Bootstrap
+from qsift.evaluation.intervals import Bootstrap, difference
 from qsift.evaluation.metrics import decision_metrics
 
 
@@ -47,24 +47,34 @@ def compared(labels, *scores, groups=None, prevalence=None):
     return Comparison(rows, labels, rows if groups is None else groups, prevalence, methods, 0)
 
 
-@pytest.mark.parametrize(("positives", "gap", "copies"), [(5, 1, 1), (5, 3, 1), (10, 2, 1), (10, 1, 8)])
-def test_intervals_cover_the_truth_with_few_positives_and_with_groups(positives, gap, copies, monkeypatch):
+@pytest.mark.parametrize(
+    ("positives", "gap", "copies", "prevalence", "fooling"),
+    [
+        (5, 1, 1, None, 0),
+        (5, 3, 1, None, 0),
+        (10, 1, 8, None, 0),
+        (30, 3, 1, 0.002, 0),  # each negative stands for 25
+        (30, 4, 1, 0.002, 0.001),  # and half of the samples hold none of the rows that fool the second method
+    ],
+)
+def test_intervals_cover_the_truth(positives, gap, copies, prevalence, fooling, monkeypatch):
     monkeypatch.setattr("qsift.evaluation.intervals.RESAMPLES", 200)
     rng = np.random.default_rng(0)
 
     def draw(scale):
         labels = np.arange(21 * positives * scale) < positives * scale
         scores = rng.normal(size=len(labels)) + gap * labels
-        return labels, scores, scores + rng.normal(0, 0.7, len(labels))
+        return labels, scores, scores + rng.normal(0, 0.7, len(labels)) + 10 * (rng.random(len(labels)) < fooling)
 
-    labels, *scores = draw(2000)
-    truth = np.array([[curve.roc_auc, curve.average_precision] for curve in (Curve.of(labels, s) for s in scores)])
+    labels, *scores = draw(1000)
+    curves = [Curve.of(labels, each, prevalence) for each in scores]
+    truth = np.array([[curve.roc_auc, curve.average_precision] for curve in curves])
     truth, covered = np.r_[truth[0], truth[0] - truth[1]], []
     for seed in range(100):
         labels, *scores = (np.repeat(values, copies) for values in draw(1))
         bootstrap = Bootstrap(labels, np.arange(len(labels)) // copies, seed)
-        first, second = (bootstrap.resample(each, Curve.of(labels, each)) for each in scores)
-        low, high = np.vstack([first.interval, bootstrap.difference(first, second)]).T
+        first, second = (bootstrap.resample(each, Curve.of(labels, each, prevalence)) for each in scores)
+        low, high = np.vstack([first.interval, difference(first, second)]).T
         covered.append((low <= truth) & (truth <= high))
     assert np.mean(covered, axis=0).min() >= 0.88  # 95% less three standard errors of this simulation
 
@@ -74,9 +84,13 @@ def test_with_many_rows_an_interval_is_as_wide_as_resampling_them_gives():
     labels = rng.random(4000) < 0.3
     scores = rng.normal(size=4000) + labels
     drawn = rng.integers(0, 4000, (400, 4000))
-    expected = 2 * 1.96 * np.std([Curve.of(labels[rows], scores[rows]).roc_auc for rows in drawn])
-    own = compared(labels, scores).table.iloc[0]
-    assert own["roc_auc_high"] - own["roc_auc_low"] == pytest.approx(expected, rel=0.2)
+    rival = scores + rng.normal(size=4000)
+    curves = [[Curve.of(labels[rows], each[rows]) for each in (scores, rival)] for rows in drawn]
+    row = compared(labels, scores, rival).table.iloc[1]
+    for area in ("roc_auc", "average_precision"):
+        ours, theirs = np.transpose([[getattr(curve, area) for curve in pair] for pair in curves])
+        for column, values in ((area, theirs), (f"{area}_lead", ours - theirs)):
+            assert row[f"{column}_high"] - row[f"{column}_low"] == pytest.approx(2 * 1.96 * values.std(), rel=0.2)
 
 
 def test_too_few_positives_or_groups_get_no_interval_and_no_verdict():
@@ -93,7 +107,7 @@ def test_the_verdict_tells_a_lead_from_noise_and_from_chance():
     weak = strong + rng.normal(0, 0.7, 3000)
     assert compared(labels, strong, weak).verdict().count("Ahead of") == 2
     assert compared(labels, weak, np.zeros(3000), strong).verdict().count("Behind") == 2
-    assert compared(labels, strong, strong).verdict().count("Not told apart") == 2
+    assert compared(labels, strong, strong).verdict().count("No clear difference") == 2
     assert compared(labels, np.zeros(3000), weak).verdict().startswith("No better than chance")
     metrics = compared(labels, weak, strong).rival_metrics()
     assert metrics["baseline_method_1_roc_auc"] == Curve.of(labels, strong).roc_auc

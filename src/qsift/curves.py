@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
 Flags = NDArray[np.bool_]
-#: Added to a divisor, it makes 0 / 0 come out as 0 and changes nothing else.
-_TINY = 1e-300
+#: Added to a divisor, it makes 0 / 0 come out as 0 and changes nothing else. Single precision holds it.
+_TINY = 1e-30
 
 
 @dataclass(frozen=True)
@@ -31,16 +31,12 @@ class Curve:
     @classmethod
     def of(cls, labels: Flags, scores: Floats, prevalence: float | None = None) -> "Curve":
         """Rank ``scores``, higher meaning more anomalous. ``labels`` must hold both classes."""
-        values, step = np.unique(-scores, return_inverse=True)
-        positives = np.bincount(step[labels], minlength=len(values))
-        negatives = np.bincount(step[~labels], minlength=len(values))
-        starts = np.flatnonzero(np.r_[True, (positives[1:] > 0) | (positives[:-1] > 0)])
-        return cls(
-            -np.maximum.reduceat(values, starts),
-            np.add.reduceat(positives, starts),
-            np.add.reduceat(negatives, starts),
-            prevalence or float(labels.mean()),
-        )
+        positive, negative = np.sort(-scores[labels]), np.sort(-scores[~labels])
+        # A step ends at each positive, at the last negative before one, and at the last negative of all.
+        before = negative.searchsorted(positive)
+        ends = np.unique(np.r_[positive, negative[before[before > 0] - 1], negative[-1:]])
+        positives, negatives = (np.diff(rows.searchsorted(ends, "right"), prepend=0) for rows in (positive, negative))
+        return cls(-ends, positives, negatives, prevalence or float(labels.mean()))
 
     @property
     def recall(self) -> Floats:
@@ -69,15 +65,21 @@ def has_both_classes(labels: Flags) -> bool:
 
 
 def _rate(counts: np.ndarray) -> Floats:
-    return counts.cumsum(axis=-1) / counts.sum(axis=-1, keepdims=True)
+    return counts.cumsum() / counts.sum()
 
 
-def areas(positives: np.ndarray, negatives: np.ndarray, prevalence: float) -> Floats:
-    """Return ROC AUC, with ties counted half, and average precision, over the last axis."""
-    recall, false_positive_rate = _rate(positives), _rate(negatives)
-    gain = np.diff(recall, prepend=0)
-    auc = (np.diff(false_positive_rate, prepend=0) * (recall - gain / 2)).sum(axis=-1)
-    return np.array([auc, (gain * precision_at(recall, false_positive_rate, prevalence)).sum(axis=-1)])
+def areas(
+    positives: np.ndarray, negatives: np.ndarray, prevalence: float, discount: np.ndarray | None = None
+) -> Floats:
+    """Return ROC AUC, with ties counted half, and average precision, from the steps along the first axis.
+
+    ``discount`` is the share of each step's own positives that its precision leaves out.
+    """
+    gain, false_positives = positives / positives.sum(axis=0), negatives / negatives.sum(axis=0)
+    recall = gain.cumsum(axis=0)
+    counted = recall if discount is None else recall - discount * gain
+    precision = precision_at(counted, false_positives.cumsum(axis=0), prevalence)
+    return np.array([(false_positives * (recall - gain / 2)).sum(axis=0), (gain * precision).sum(axis=0)])
 
 
 def precision_at(tpr: np.ndarray, fpr: np.ndarray, prevalence: float) -> np.ndarray:

@@ -11,7 +11,7 @@ import pandas as pd
 
 from qsift.curves import Curve, Flags, Floats
 from qsift.data.tables.encode import TableEncoder
-from qsift.evaluation.intervals import FEWEST, Bootstrap
+from qsift.evaluation.intervals import FEWEST, Bootstrap, difference
 
 AREAS = {"roc_auc": "ROC AUC", "average_precision": "average precision"}
 
@@ -59,7 +59,7 @@ class Comparison:
             resampled = [bootstrap.resample(self.methods[name].scores, curve) for name, curve in self.curves.items()]
             for place, area in enumerate(AREAS):
                 table[[f"{area}_low", f"{area}_high"]] = [each.interval[place] for each in resampled]
-                leads = [np.zeros(2), *(bootstrap.difference(resampled[0], each)[place] for each in resampled[1:])]
+                leads = [np.zeros(2), *(difference(resampled[0], each)[place] for each in resampled[1:])]
                 table[[f"{area}_lead_low", f"{area}_lead_high"]] = leads
         table = table[sorted(table, key=lambda column: ("_lead" in column, not column.startswith("roc_auc")))]
         table["features"] = [", ".join(method.features) or "all" for method in self.methods.values()]
@@ -95,5 +95,5 @@ class Comparison:
 def standing(rival: pd.Series, area: str) -> tuple[str, str]:
     """Given another method's row of `Comparison.table`, say how the first stands to it, and by what lead."""
     lead, low, high = (rival[f"{area}_lead{end}"] for end in ("", "_low", "_high"))
-    word = "Ahead of" if low > 0 else "Behind" if high < 0 else "Not told apart from"
+    word = "Ahead of" if low > 0 else "Behind" if high < 0 else "No clear difference from"
     return word, f"{lead:+.3f} ({low:+.3f} to {high:+.3f})"

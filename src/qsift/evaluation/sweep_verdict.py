@@ -11,10 +11,10 @@ from itertools import pairwise
 
 import numpy as np
 import pandas as pd
-from scipy.stats import norm, t
+from scipy.special import ndtri, stdtrit
 
 from qsift.curves import Curve
-from qsift.evaluation.intervals import Bootstrap, Resampled
+from qsift.evaluation.intervals import Bootstrap, Resampled, difference
 from qsift.evaluation.leaderboard import RANKING, Standings, SweepJob, Validation, label
 
 NAMES = {
@@ -65,12 +65,12 @@ def lead_with_reach(pairs: Sequence[Pair], merit: str) -> tuple[float, float]:
     leads = RANKING[merit] * np.array([first.metrics[merit] - second.metrics[merit] for first, second in pairs])
     of_rows, seeds = _variance_of_rows(pairs[:_RESAMPLED_SEEDS]), len(pairs)
     if seeds == 1:
-        return leads[0], norm.ppf(_UPPER_QUANTILE) * np.sqrt(of_rows)
+        return leads[0], ndtri(_UPPER_QUANTILE) * np.sqrt(of_rows)
     of_seeds = leads.var(ddof=1) / seeds
     variance = of_seeds + np.nan_to_num(of_rows)
     # Satterthwaite's degrees of freedom: only the seeds' part of the variance is estimated from few values.
     freedom = (seeds - 1) * (variance / of_seeds) ** 2 if of_seeds else np.inf
-    return leads.mean(), t.ppf(_UPPER_QUANTILE, freedom) * np.sqrt(variance)
+    return leads.mean(), stdtrit(freedom, _UPPER_QUANTILE) * np.sqrt(variance)
 
 
 def _variance_of_rows(pairs: Sequence[Pair]) -> float:
@@ -85,10 +85,10 @@ def _variance_of_rows(pairs: Sequence[Pair]) -> float:
         if not bootstrap.has_enough_rows:
             return np.nan
         if first.validation.digest == second.validation.digest:
-            width = np.ptp(bootstrap.difference(resampled, rival)[_AVERAGE_PRECISION])
+            width = np.ptp(difference(resampled, rival)[_AVERAGE_PRECISION])
         else:
             width = np.hypot(*(np.ptp(each.interval[_AVERAGE_PRECISION]) for each in (resampled, rival)))
-        variances.append((width / 2 / norm.ppf(_UPPER_QUANTILE)) ** 2)
+        variances.append((width / 2 / ndtri(_UPPER_QUANTILE)) ** 2)
         row_sets.append(ours["row"][ours["label"]])
     shared = [one.isin(other).mean() for one, other in pairwise(row_sets)] or [1]
     return float(np.mean(variances) * np.mean(shared))

@@ -75,11 +75,11 @@ def areas(
 
     ``discount`` is the share of each step's own positives that its precision leaves out.
     """
-    gain, false_positives = positives / positives.sum(axis=0), negatives / negatives.sum(axis=0)
-    recall = gain.cumsum(axis=0)
-    counted = recall if discount is None else recall - discount * gain
-    precision = precision_at(counted, false_positives.cumsum(axis=0), prevalence)
-    return np.array([(false_positives * (recall - gain / 2)).sum(axis=0), (gain * precision).sum(axis=0)])
+    hits, false_alarms = positives.cumsum(axis=0), negatives.cumsum(axis=0)
+    auc = (negatives * (hits - positives / 2)).sum(axis=0) / hits[-1] / false_alarms[-1]
+    counted = hits if discount is None else hits - discount * positives
+    precision = precision_at(counted / hits[-1], false_alarms / false_alarms[-1], prevalence)
+    return np.array([auc, (positives * precision).sum(axis=0) / hits[-1]])
 
 
 def precision_at(tpr: np.ndarray, fpr: np.ndarray, prevalence: float) -> np.ndarray:

@@ -20,8 +20,8 @@ _TAIL = 0.025
 _UNSEEN_GROUPS = 0.5
 #: Beyond this many groups of a class, several share a weight. That leaves the variance as it is, and the cost bounded.
 _MOST_UNITS = 256
-#: Ranks are pooled in this many steps to each factor of e, so that a pool spans 13% of a rank at most.
-_POOLS_PER_E = 8
+#: Ranks are pooled in this many steps to each factor of e, so that a pool spans 22% of a rank at most.
+_POOLS_PER_E = 5
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ angles, and are timed from the end of their imports. At 6 qubits the states are 
 
 import argparse
 import json
+import os
 import resource
 import subprocess
 import sys
@@ -17,6 +18,7 @@ import tempfile
 import time
 import timeit
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from importlib import import_module
 from pathlib import Path
@@ -73,9 +75,10 @@ def against_peer(name: str, peer_python: str, n: int, layers: str) -> None:
     model.fit(states, X_val=states[:20], callback=lambda _: ends.append(time.perf_counter()))
     total, steps = time.perf_counter() - ends[0], rows // 20
 
-    descent = Descent(states.astype(np.float32), True, 20, False, Schedule(15, 0.01, "constant", DECAY))
-    ends = []
-    descent.run(model.scorer_.circuit, angles, np.random.default_rng(0), lambda _: not ends.append(time.perf_counter()))
+    ends, circuit = [], model.scorer_.circuit
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        descent = Descent(states.astype(np.float32), True, 20, False, Schedule(15, 0.01, "constant", DECAY), pool)
+        descent.run(circuit, angles, np.random.default_rng(0), lambda _: not ends.append(time.perf_counter()))
     step = float(np.median(np.diff(ends))) / steps
 
     with tempfile.TemporaryDirectory() as folder:

@@ -17,8 +17,7 @@ from qsift.autoencoder.backprop import compiled
 
 
 def compilations(model):
-    program = compiled(model.scorer_.circuit, False)
-    return sum(function.experimental_get_tracing_count() for function in (program._evaluate, program._descend))
+    return len(compiled(model.scorer_.circuit, False).programs)
 
 
 def small(**arguments):

@@ -1,5 +1,7 @@
 """The NumPy simulator and the TensorFlow program against Qibo."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 import tensorflow as tf
@@ -9,9 +11,10 @@ from hypothesis import strategies as st
 from qsift import QsiftError
 from qsift.autoencoder.ansatz import ANSATZES, gate_list
 from qsift.autoencoder.backprop import CompiledCircuit
-from qsift.autoencoder.circuit import Gate, GateList
+from qsift.autoencoder.circuit import GateList
 from qsift.autoencoder.encodings.amplitude import Encoding
 from qsift.autoencoder.export import to_qibo
+from qsift.autoencoder.gates import Gate
 from qsift.autoencoder.moments import loss_floor, principal_states, watched_states
 from qsift.autoencoder.optimizers import Descent, Schedule, automatic_batch_size
 from qsift.autoencoder.scorer import AutoencoderScorer
@@ -116,6 +119,19 @@ def test_a_large_batch_takes_the_step_of_its_own_rows(phase):
     descent = Descent(states, False, 9, False, Schedule(1, 0.1, "constant", ()))
     descent.run(circuit, angles, np.random.default_rng(0), seen.append)
     np.testing.assert_allclose(seen[0].parameters, expected, atol=1e-6)
+
+
+def test_threads_take_the_steps_of_the_compiled_loop(monkeypatch):
+    circuit = gate_list("ring", 2, 2, 1)
+    angles, states = draw(circuit, 11)
+    seen = []
+    with ThreadPoolExecutor(2) as pool:
+        for threaded_work in (np.inf, 0):
+            monkeypatch.setattr("qsift.autoencoder.backprop._THREADED_WORK", threaded_work)
+            descent = Descent(states, False, 3, False, Schedule(1, 0.1, "cosine", ()), pool)
+            descent.run(circuit, angles, np.random.default_rng(0), seen.append)
+    np.testing.assert_allclose(seen[1].parameters, seen[0].parameters, atol=1e-6)
+    assert seen[1].gradient_norm == pytest.approx(seen[0].gradient_norm, rel=1e-5)
 
 
 def test_automatic_batches_grow_only_on_many_rows():

@@ -11,7 +11,8 @@ from typing import Any
 from qibo import Circuit, gates
 
 from qsift import plugins
-from qsift.autoencoder.circuit import Gate, GateList
+from qsift.autoencoder.circuit import GateList
+from qsift.autoencoder.gates import Gate
 from qsift.errors import QsiftError, did_you_mean
 
 #: A name, ``module:function``, a function, or a circuit of either library.

@@ -2,27 +2,30 @@
 
 All arithmetic is real: a batch is a matrix with one column for each state, real parts above imaginary parts.
 The forward pass loops over the circuit's blocks and keeps each one's input; backpropagation loops over them in
-reverse. Since both are loops, compiling takes the same time at any depth.
-
-A qubit's fused rotations are a quaternion, its weights on ``UNITS``. A block's matrix is linear in the outer
-product of its qubits' quaternions, and a quaternion is linear in the products of its half angles' cosines and
-sines. Both linear maps are constant tables.
+reverse. Since both are loops, compiling takes the same time at any depth. That time goes by the number of
+operations, so as much as possible is done by the constant tables of `qsift.autoencoder.quaternions`.
 """
 
-from contextlib import AbstractContextManager, nullcontext
-from functools import lru_cache, reduce
-from itertools import product
+from collections.abc import Callable
+from concurrent.futures import Executor
+from functools import lru_cache, partial, reduce
+from threading import Lock
+from typing import Any
 
 import numpy as np
 
-from qsift.autoencoder.circuit import SLOTS, UNITS, GateList
-from qsift.autoencoder.optimizers import BETA_1, BETA_2, EPSILON
+from qsift.autoencoder import quaternions
+from qsift.autoencoder.blocks import SLOTS
+from qsift.autoencoder.circuit import GateList
+from qsift.autoencoder.steps import Position
 from qsift.autoencoder.stopwatch import COMPILING
 from qsift.autoencoder.tensorflow_import import tf
 from qsift.autoencoder.ties import Sums
 
-#: Every choice of cosine (0) or sine (1) for the slots of one qubit.
-_SINES = np.array(list(product((0, 1), repeat=SLOTS)), np.int32)
+#: From this many amplitudes times blocks, a gradient takes about 2 ms, and threads gain more than their calls cost.
+_THREADED_WORK = 2**18
+#: The threads get parts of about this many amplitudes, which stay in the processor's cache, and no more parts.
+_PART_AMPLITUDES, _MAX_PARTS = 2**13, 4
 
 
 class CompiledCircuit:
@@ -39,72 +42,82 @@ class CompiledCircuit:
         self._ties = circuit.ties
         self._count, self._width = blocks.angles.shape[:2]
         self._side = self._parts << self._width
-        # Row b reorders the amplitudes before block b, and the last row after the last block.
-        sources = np.vstack([np.arange(self.size), blocks.sources])
-        self._sources = np.hstack([sources + part * self.size for part in range(self._parts)]).astype(np.int32)
-        self._targets = np.argsort(self._sources, axis=1).astype(np.int32)
-        signs = np.tile(np.vstack([np.ones(self.size), blocks.signs]), self._parts).astype(dtype)[..., None]
-        self._signs = signs if (signs < 0).any() else None
-        self._observable = np.tile(circuit.trash_observable, self._parts).astype(dtype)[:, None]
-        self._slots = blocks.angles.reshape(-1, SLOTS).T[:, None].astype(np.int32)
-        self._places = np.argsort(blocks.angles, axis=None)[: circuit.n_rotations].astype(np.int32)
-        self._quaternion_table = _quaternion_table(blocks.axes.reshape(-1, SLOTS)).astype(dtype)
-        self._matrix_table = _matrix_table(self._width, self._parts).astype(dtype)
-        self._compiled: set[tuple] = set()
-        self._evaluate = tf.function(self._loss_and_gradient, jit_compile=True, autograph=False)
-        self._descend = tf.function(self._steps, jit_compile=True, autograph=False)
 
-    def loss_and_gradient(self, angles: np.ndarray, states: np.ndarray) -> tuple[float, np.ndarray]:
-        """Return the sum of <psi| U^dagger H U |psi> over the columns psi of ``states``, and its gradient."""
-        with tf.device("CPU"), self._timed_if_new(states.shape):
-            loss, gradient = self._evaluate(np.asarray(angles, self.dtype), np.asarray(states, self.dtype))
-        return float(loss.numpy()), gradient.numpy().astype(float)
+        self._sources = np.hstack([blocks.sources + part * self.size for part in range(self._parts)]).astype(np.int32)
+        self._targets = np.argsort(self._sources, axis=1).astype(np.int32)
+        self._is_signed = bool((blocks.signs < 0).any())
+        self._source_signs = np.tile(blocks.signs, self._parts).astype(dtype)
+        self._target_signs = np.take_along_axis(self._source_signs, self._targets, axis=1)
+        # The last reordering is done to the observable, and not to the states.
+        self._observable = np.tile(circuit.trash_observable, self._parts)[self._targets[-1]].astype(dtype)
+
+        self._slots = blocks.angles.reshape(-1, SLOTS).astype(np.int32)
+        self._places = np.argsort(self._slots, axis=None)[: circuit.n_rotations].astype(np.int32)
+        self._quaternion_table = quaternions.quaternion_table(blocks.axes.reshape(-1, SLOTS)).astype(dtype)
+        self._matrix_table = quaternions.matrix_table(self._width, self._parts).astype(dtype)
+        self._pair_table = quaternions.pair_table(self._width, self._parts).astype(dtype)
+        #: By method and shapes of its arguments.
+        self.programs: dict[tuple, Callable[..., Any]] = {}
+        self._lock = Lock()
+
+    def loss_and_gradient(
+        self, angles: np.ndarray, states: np.ndarray, pool: Executor | None = None
+    ) -> tuple[float, np.ndarray]:
+        """Return the sum of <psi| U^dagger H U |psi> over the columns psi of ``states``, and its gradient.
+
+        Many states are shared among the pool's threads. The parts are fixed, so the threads cannot change a result.
+        """
+        count = self._part_count(states.shape[1])
+        if missing := -states.shape[1] % count:
+            states = np.pad(states, [(0, 0), (0, missing)])
+        each = pool.map if pool and count > 1 else map
+        results = each(partial(self._run, self._loss_and_gradient, angles), np.hsplit(states, count))
+        losses, gradients = zip(*results, strict=True)
+        return float(np.sum(losses, dtype=float)), np.sum(gradients, axis=0, dtype=float)
 
     def descend(
-        self, memory: np.ndarray, batches: np.ndarray, rates: np.ndarray, done: int, steps: int, *, adam: bool
-    ) -> tuple[np.ndarray, float]:
-        """Take a step on each of the first ``steps`` batches, after ``done`` earlier ones.
+        self, position: Position, batches: np.ndarray, rates: np.ndarray, *, adam: bool, pool: Executor | None = None
+    ) -> Position:
+        """Take a step for each rate, on the batch in the same place. Further batches only keep the shape fixed."""
+        if self._part_count(batches.shape[2]) > 1:
+            for batch, rate in zip(batches, rates, strict=False):
+                position = position.after_step(self.loss_and_gradient(position.angles, batch, pool)[1], rate, adam)
+            return position
+        steps, rates = np.array(len(rates)), np.resize(rates, len(batches))
+        return Position(*self._run(self._adam if adam else self._sgd, *position, batches, rates, steps))
 
-        ``memory`` has three rows: the angles, and Adam's running means of the gradient and of its square.
-        Return it as it is afterwards, and the sum of the gradients' squared norms.
-        """
-        if adam:
-            taken = done + 1 + np.arange(len(rates))
-            rates = rates * np.sqrt(1 - BETA_2**taken) / (1 - BETA_1**taken)
-        arrays = [np.asarray(array, self.dtype) for array in (*memory, batches, rates)]
-        with tf.device("CPU"), self._timed_if_new((*batches.shape, adam)):
-            *after, squares = self._descend(*arrays, np.array(steps, np.int32), adam)
-        return np.array(after), float(squares.numpy().sum())
+    def _part_count(self, columns: int) -> int:
+        amplitudes = self.size * columns
+        if amplitudes * self._count < _THREADED_WORK:
+            return 1
+        return min(max(2, amplitudes // _PART_AMPLITUDES), _MAX_PARTS, columns)
 
-    def _timed_if_new(self, signature: tuple) -> AbstractContextManager:
-        """The first call of each kind is nearly all compilation."""
-        if signature in self._compiled:
-            return nullcontext()
-        self._compiled.add(signature)
-        return COMPILING.running()
+    def _run(self, method: Callable[..., Any], *arrays: np.ndarray) -> list[np.ndarray]:
+        key = (method.__name__, *(array.shape for array in arrays))
+        with tf.device("CPU"):
+            tensors = [tf.constant(np.asarray(array, self.dtype)) for array in arrays]
+            with self._lock:
+                if key not in self.programs:
+                    with COMPILING.running():  # The first call is nearly all compilation.
+                        function = tf.function(method, jit_compile=True, autograph=False)
+                        self.programs[key] = function.get_concrete_function(*tensors)
+                        return [result.numpy() for result in self.programs[key](*tensors)]
+            return [result.numpy() for result in self.programs[key](*tensors)]
+
+    def _adam(self, *arguments: tf.Tensor) -> tuple:
+        return self._steps(*arguments, adam=True)
+
+    def _sgd(self, *arguments: tf.Tensor) -> tuple:
+        return self._steps(*arguments, adam=False)
 
     def _steps(
-        self,
-        angles: tf.Tensor,
-        mean: tf.Tensor,
-        square: tf.Tensor,
-        batches: tf.Tensor,
-        rates: tf.Tensor,
-        steps: tf.Tensor,
-        adam: bool,
-    ) -> tuple[tf.Tensor, ...]:
-        def step(index: tf.Tensor, angles: tf.Tensor, mean: tf.Tensor, square: tf.Tensor, total: tf.Tensor) -> tuple:
-            gradient = self._loss_and_gradient(angles, tf.gather(batches, index))[1]
-            total += gradient * gradient
-            if adam:
-                mean = BETA_1 * mean + (1 - BETA_1) * gradient
-                square = BETA_2 * square + (1 - BETA_2) * gradient * gradient
-                gradient = mean / (tf.sqrt(square) + EPSILON)
-            return index + 1, angles - tf.gather(rates, index) * gradient, mean, square, total
+        self, angles: tf.Tensor, sums: tf.Tensor, batches: tf.Tensor, rates: tf.Tensor, steps: tf.Tensor, *, adam: bool
+    ) -> tuple:
+        def step(index: tf.Tensor, angles: tf.Tensor, sums: tf.Tensor) -> Position:
+            _, gradient = self._loss_and_gradient(angles, tf.gather(batches, index))
+            return Position(angles, sums).after_step(gradient, tf.gather(rates, index), adam)
 
-        return tf.while_loop(lambda index, *_: index < steps, step, (0, angles, mean, square, tf.zeros_like(angles)))[
-            1:
-        ]
+        return _repeat(tf.cast(steps, tf.int32), step, angles, sums)
 
     def _loss_and_gradient(self, parameters: tf.Tensor, states: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         if self._ties is None:
@@ -118,59 +131,50 @@ class CompiledCircuit:
 
     def _by_rotation(self, angles: tf.Tensor, states: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         """Return the loss and its gradient in each rotation's angle."""
-        count, qubits = self._count, range(self._width)
-        halves = tf.gather(tf.pad(angles, [[0, 1]]), self._slots) / 2
-        waves = tf.reshape(tf.cos(halves - np.array([[0], [np.pi / 2]], self.dtype)), [2 * SLOTS, -1])
-        products = tf.reduce_prod(tf.gather(waves, _SINES.T + 2 * np.arange(SLOTS, dtype=np.int32)[:, None]), 0)
-        expanded = tf.transpose(tf.reduce_sum(self._quaternion_table * tf.expand_dims(products, 1), 0))
-        quaternions, slopes = tf.split(tf.reshape(expanded, [count, -1, 1 + SLOTS, 4]), [1, SLOTS], axis=2)
-        factors = [
-            tf.reshape(quaternion, [count, *(4 if other == qubit else 1 for other in qubits)])
-            for qubit, quaternion in enumerate(tf.unstack(quaternions, axis=1))
-        ]
-        matrices = tf.reshape(reduce(tf.multiply, factors), [count, -1]) @ self._matrix_table
+        count, width = self._count, self._width
+        halves = tf.gather(tf.pad(angles, [[0, 1]]), self._slots[..., None]) / 2
+        cosines_and_sines = tf.cos(halves - np.array([0, np.pi / 2], self.dtype))
+        products = _outer(tf.unstack(cosines_and_sines, axis=1))
+        expanded = tf.reduce_sum(self._quaternion_table * products[..., None], 1)
+        quaternion, slopes = tf.split(tf.reshape(expanded, [-1, 1 + SLOTS, 4]), [1, SLOTS], axis=1)
+        matrices = _outer(tf.unstack(tf.reshape(quaternion, [count, width, 4]), axis=1)) @ self._matrix_table
 
-        loss, by_matrix = self._sweep(tf.reshape(matrices, [count, self._side, self._side]), states)
+        loss, overlaps = self._sweep(matrices, states)
 
-        by_weight = tf.reshape(by_matrix, [count, -1]) @ self._matrix_table.T
-        by_weight = tf.reshape(by_weight, [count, *(4 for _ in qubits)])
-        by_quaternion = [
-            tf.reduce_sum(
-                reduce(tf.multiply, factors[:qubit] + factors[qubit + 1 :], by_weight),
-                [1 + other for other in qubits if other != qubit],
-            )
-            for qubit in qubits
-        ]
-        by_slot = tf.reduce_sum(slopes * tf.expand_dims(tf.stack(by_quaternion, 1), 2), -1)
+        by_pair = tf.reshape(overlaps @ self._pair_table, [-1, 1, 4, 4])
+        by_slot = tf.reduce_sum(by_pair * quaternion[..., None] * slopes[:, :, None], [2, 3])
         return loss, tf.gather(tf.reshape(by_slot, [-1]), self._places)
 
     def _sweep(self, matrices: tf.Tensor, states: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-        """Return the loss and its gradient in each block's matrix."""
-        count, transposed = self._count, tf.transpose(matrices, [0, 2, 1])
+        """Return the loss and, at each block's input, the sum of the outer products of the adjoint and the state."""
+        count, square = self._count, [self._side, self._side]
         tall = [self._parts * self.size, states.shape[1]]
         wide = [self._side, tall[0] * tall[1] // self._side]
 
-        def signed(psi: tf.Tensor, row: tf.Tensor) -> tf.Tensor:
-            return psi if self._signs is None else psi * tf.gather(self._signs, row)
+        transposed = np.arange(self._side**2).reshape(square).T  # XLA multiplies slowly by a tf.transpose
+
+        def reorder(psi: tf.Tensor, places: np.ndarray, signs: np.ndarray, row: tf.Tensor) -> tf.Tensor:
+            psi = tf.gather(tf.reshape(psi, tall), tf.gather(places, row))
+            return psi * tf.gather(signs[..., None], row) if self._is_signed else psi
 
         def forward(block: tf.Tensor, psi: tf.Tensor, inputs: tf.TensorArray) -> tuple:
-            psi = tf.reshape(signed(tf.gather(psi, tf.gather(self._sources, block)), block), wide)
-            return block + 1, tf.reshape(tf.gather(matrices, block) @ psi, tall), inputs.write(block, psi)
+            psi = tf.reshape(reorder(psi, self._sources, self._source_signs, block), wide)
+            return tf.reshape(tf.gather(matrices, block), square) @ psi, inputs.write(block, psi)
 
-        def backward(block: tf.Tensor, adjoint: tf.Tensor, gradients: tf.TensorArray) -> tuple:
-            adjoint = tf.gather(signed(adjoint, block + 1), tf.gather(self._targets[1:], block))
-            adjoint = tf.reshape(adjoint, wide)
-            gradients = gradients.write(block, tf.matmul(adjoint, inputs.read(block), transpose_b=True))
-            return block - 1, tf.reshape(tf.gather(transposed, block) @ adjoint, tall), gradients
+        def backward(done: tf.Tensor, adjoint: tf.Tensor, overlaps: tf.TensorArray) -> tuple:
+            block = count - 1 - done
+            adjoint = tf.gather(overlaps.read(block), transposed) @ tf.reshape(adjoint, wide)
+            overlap = tf.matmul(adjoint, inputs.read(block), transpose_b=True)
+            adjoint = reorder(adjoint, self._targets, self._target_signs, block)
+            return adjoint, overlaps.write(block, tf.reshape(overlap, [-1]))
 
-        psi = tf.pad(states, [[0, tall[0] - self.height], [0, 0]])
-        inputs = tf.TensorArray(self.dtype, count, element_shape=wide)
-        _, psi, inputs = tf.while_loop(lambda block, *_: block < count, forward, (0, psi, inputs))
-        psi = signed(tf.gather(psi, self._sources[-1]), count)
-        adjoint = 2 * self._observable * psi
-        gradients = tf.TensorArray(self.dtype, count, element_shape=[self._side, self._side])
-        gradients = tf.while_loop(lambda block, *_: block >= 0, backward, (count - 1, adjoint, gradients))[2]
-        return tf.reduce_sum(adjoint * psi) / 2, gradients.stack()
+        psi = tf.reshape(tf.pad(states, [[0, tall[0] - self.height], [0, 0]]), wide)
+        psi, inputs = _repeat(count, forward, psi, tf.TensorArray(self.dtype, count, element_shape=wide))
+        psi = tf.reshape(psi, tall)
+        adjoint = 2 * self._observable[:, None] * psi
+        # Each block's overlap takes the place of its matrix, which is then done with.
+        _, overlaps = _repeat(count, backward, adjoint, tf.TensorArray(self.dtype, count).unstack(matrices))
+        return tf.reduce_sum(adjoint * psi) / 2, overlaps.stack()
 
 
 @lru_cache(maxsize=16)
@@ -179,22 +183,14 @@ def compiled(circuit: GateList, complex_states: bool = False, dtype: type[np.flo
     return CompiledCircuit(circuit, dtype, complex_states)
 
 
-def _quaternion_table(axes: np.ndarray) -> np.ndarray:
-    """Return what each product of cosines and sines adds to each quaternion, and to its slope in each slot."""
-    terms = [
-        reduce(np.matmul, [UNITS[axes[:, slot] * sines[slot]] for slot in reversed(range(SLOTS))]) for sines in _SINES
-    ]
-    table = np.einsum("uij,tqij->tuq", UNITS.conj(), np.array(terms)).real / 2
-    # Differentiating swaps a slot's cosine and sine: the cosine gives -sine / 2, the sine cosine / 2.
-    slopes = [
-        table[np.arange(len(table)) ^ (1 << SLOTS - 1 - slot)] * (0.5 - _SINES[:, slot, None, None])
-        for slot in range(SLOTS)
-    ]
-    return np.concatenate([table, *slopes], axis=1)
+def _repeat(times: tf.Tensor | int, body: Callable[..., tuple], *carried: Any) -> tuple:
+    """Return ``carried`` after ``carried = body(index, *carried)`` for each index below ``times``."""
+    _, *after = tf.while_loop(
+        lambda index, *_: index < times, lambda index, *values: (index + 1, *body(index, *values)), (0, *carried)
+    )
+    return tuple(after)
 
 
-def _matrix_table(width: int, parts: int) -> np.ndarray:
-    """Return every Kronecker product of ``width`` units, as a real matrix flattened into a row."""
-    units = reduce(np.kron, [UNITS] * width)
-    matrices = units.real if parts == 1 else np.block([[units.real, -units.imag], [units.imag, units.real]])
-    return matrices.reshape(len(units), -1)
+def _outer(factors: list[tf.Tensor]) -> tf.Tensor:
+    """Return the Kronecker products of the matrices' rows, row by row."""
+    return reduce(lambda left, right: tf.reshape(left[..., None] * right[:, None], [left.shape[0], -1]), factors)

@@ -1,52 +1,21 @@
 """A circuit as plain data, and its NumPy simulator.
 
-Qubit 0 is the most significant bit of an amplitude's index, as in Qibo. The gate list is compiled into
-*blocks*. A block applies one small matrix, the Kronecker product of the fused rotations of a few qubits, and
-then reorders the amplitudes. That reordering applies any CNOT gates that follow and brings the next block's
-qubits to the front, so a whole circuit is one loop of "multiply, then gather".
+Qubit 0 is the most significant bit of an amplitude's index, as in Qibo.
 """
 
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import count, product
-from math import ceil
-from typing import NamedTuple
 
 import numpy as np
 
+from qsift.autoencoder.blocks import SLOTS, UNITS, Blocks, compile_blocks
+from qsift.autoencoder.gates import ENTANGLERS, ROTATIONS, Gate
 from qsift.autoencoder.ties import Ties
 from qsift.errors import QsiftError
 from qsift.rules import MAX_QUBITS
 
-ROTATIONS = ("rx", "ry", "rz")
-ENTANGLERS = ("cx", "cz")
-#: Rotations of one qubit that a block fuses.
-SLOTS = 3
-#: 1, -iX, -iY, -iZ. A rotation is cos(angle / 2) times the first plus sin(angle / 2) times one of the others.
-UNITS = np.array([[[1, 0], [0, 1]], [[0, -1j], [-1j, 0]], [[0, -1], [1, 0]], [[-1j, 0], [0, 1j]]])
 #: The states that are simulated at a time, up to this many qubits and beyond: they stay in the processor's cache.
 _NARROW_QUBITS, _NARROW_BATCH, _WIDE_BATCH = 8, 128, 32
-#: A block's matrix has 4^qubits entries, so wider ones cost more than the blocks they save.
-_MAX_BLOCK_QUBITS = 4
-
-
-class Gate(NamedTuple):
-    """A gate by its OpenQASM name. Each rotation takes the next angle; a control comes before its target."""
-
-    name: str
-    qubits: tuple[int, ...]
-
-
-class Blocks(NamedTuple):
-    """A compiled circuit of B blocks, each on ``width`` qubits."""
-
-    #: (B, width, SLOTS): position of each rotation's angle; an unused slot points one past the last angle.
-    angles: np.ndarray
-    #: (B, width, SLOTS): each rotation's index in ``UNITS``; 0 in an unused slot.
-    axes: np.ndarray
-    #: (B, 2^n): after block b, amplitude i is ``signs[b, i]`` times what was at ``sources[b, i]``.
-    sources: np.ndarray
-    signs: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -105,7 +74,7 @@ class GateList:
 
     @cached_property
     def blocks(self) -> Blocks:
-        return _compile(self)
+        return compile_blocks(self.gates, self.n_qubits, self.is_real)
 
     def check_angles(self, angles: np.ndarray, setting: str) -> None:
         if angles.shape != (self.n_parameters,) or not np.isfinite(angles).all():
@@ -119,8 +88,11 @@ class GateList:
         matrices = self._matrices(angles)
         if states.dtype == np.float32:
             matrices = matrices.astype(np.float32 if self.is_real else np.complex64)
-        steps = list(zip(matrices, self.blocks.sources, self.blocks.signs, strict=True))
-        signed = bool((self.blocks.signs < 0).any())
+        sources, signs = self.blocks.sources, self.blocks.signs
+        if inverse:
+            matrices, sources = matrices[::-1].conj().mT, np.argsort(sources[::-1], axis=1)
+            signs = np.take_along_axis(signs[::-1], sources, axis=1)
+        signed = signs.min(axis=1) < 0
         result = np.empty(states.shape, np.result_type(matrices, states))
         size = _NARROW_BATCH if self.n_qubits <= _NARROW_QUBITS else _WIDE_BATCH
         for start in range(0, len(states), size):
@@ -128,16 +100,13 @@ class GateList:
             spare = np.empty_like(psi)
             # Stacks of small products keep BLAS on one thread: on a busy machine its threads wait for each other.
             stack, spare_stack = (a.reshape(matrices.shape[1], -1, a.shape[1]).swapaxes(0, 1) for a in (psi, spare))
-            for matrix, sources, signs in reversed(steps) if inverse else steps:
-                if inverse:
-                    spare[sources] = psi * signs[:, None] if signed else psi
-                    np.matmul(matrix.conj().T, spare_stack, out=stack)
-                else:
-                    np.matmul(matrix, stack, out=spare_stack)
-                    spare.take(sources, axis=0, out=psi, mode="clip")
-                    if signed:
-                        psi *= signs[:, None]
-            result[start : start + size] = psi.T
+            for block in range(len(sources)):
+                psi.take(sources[block], axis=0, out=spare, mode="clip")
+                if signed[block]:
+                    spare *= signs[block, :, None]
+                if block < len(matrices):
+                    np.matmul(matrices[block], spare_stack, out=stack)
+            result[start : start + size] = spare.T
         return result
 
     def losses(self, angles: np.ndarray, states: np.ndarray) -> np.ndarray:
@@ -156,64 +125,3 @@ class GateList:
             side = 2 * matrices.shape[1]
             matrices = np.einsum("bij,bkl->bikjl", matrices, fused[:, qubit]).reshape(-1, side, side)
         return np.ascontiguousarray(matrices.real) if self.is_real else matrices
-
-
-class _Stage(NamedTuple):
-    """Each qubit's rotations, as (angle position, axis), and the two-qubit gates that follow them."""
-
-    rotations: dict[int, list[tuple[int, int]]]
-    entanglers: list[Gate]
-
-
-def _stages(gates: tuple[Gate, ...], n_qubits: int) -> list[_Stage]:
-    """Put each gate into the earliest stage that can take it."""
-    stages, positions = [_Stage({}, [])], count()
-    latest, entangled = [0] * n_qubits, [False] * n_qubits  # each qubit's last stage, and whether it is entangled there
-    for gate in gates:
-        if gate.name in ENTANGLERS:
-            stage = max(latest[qubit] for qubit in gate.qubits)
-            stages[stage].entanglers.append(gate)
-            for qubit in gate.qubits:
-                latest[qubit], entangled[qubit] = stage, True
-            continue
-        (qubit,) = gate.qubits
-        if entangled[qubit] or len(stages[latest[qubit]].rotations.get(qubit, [])) == SLOTS:
-            latest[qubit], entangled[qubit] = latest[qubit] + 1, False
-        if latest[qubit] == len(stages):
-            stages.append(_Stage({}, []))
-        rotation = (next(positions), ROTATIONS.index(gate.name) + 1)
-        stages[latest[qubit]].rotations.setdefault(qubit, []).append(rotation)
-    return stages
-
-
-def _compile(circuit: GateList) -> Blocks:
-    n = circuit.n_qubits
-    blocks_per_layer = ceil(n / _MAX_BLOCK_QUBITS)
-    width = ceil(n / blocks_per_layer)
-    index = np.arange(2**n)
-    plan: list[tuple[list[int], dict[int, list[tuple[int, int]]], list[Gate]]] = []
-    for stage in _stages(circuit.gates, n):
-        busy = sorted({*stage.rotations, *(() if plan else range(width))})  # the first block needs no reordering
-        groups = [busy[start : start + width] for start in range(0, len(busy), width)]
-        plan += [(group, stage.rotations, stage.entanglers if group is groups[-1] else []) for group in groups]
-
-    # A block's layout lists, for each of its positions, the amplitude's index in the usual qubit order.
-    orders = [group + [qubit for qubit in range(n) if qubit not in group] for group, _, _ in plan]
-    layouts = [index.reshape((2,) * n).transpose(order).ravel() for order in orders] + [index]
-    angles = np.full((len(plan), width, SLOTS), circuit.n_rotations)
-    axes = np.zeros_like(angles)
-    sources = np.empty((len(plan), 2**n), np.intp)
-    signs = np.ones(sources.shape, np.int8)
-    for block, (group, rotations, entanglers) in enumerate(plan):
-        for (place, qubit), slot in product(enumerate(group), range(SLOTS)):
-            if slot < len(rotations.get(qubit, [])):
-                angles[block, place, slot], axes[block, place, slot] = rotations[qubit][slot]
-        origin = layouts[block + 1]
-        for name, qubits in reversed(entanglers):
-            control, target = (n - 1 - qubit for qubit in qubits)
-            if name == "cx":
-                origin = origin ^ ((origin >> control & 1) << target)
-            else:
-                signs[block, origin >> control & origin >> target & 1 == 1] *= -1
-        sources[block] = np.argsort(layouts[block])[origin]
-    return Blocks(angles, axes, sources, signs)

@@ -333,7 +333,7 @@ class QuantumAutoencoder(OutlierMixin, BaseEstimator):
         states = encoded_states(train, chosen.encoding, pool)
         automatic = automatic_batch_size(self.optimizer, len(train))
         batch_size = automatic if self.batch_size == "auto" else int(self.batch_size)
-        return Descent(states, self.optimizer == "adam", batch_size, self.shuffle, schedule)
+        return Descent(states, self.optimizer == "adam", batch_size, self.shuffle, schedule, pool)
 
     def _adopt(self, circuit: GateList, angles: np.ndarray, encoding: Encoding) -> None:
         name = self.ansatz if isinstance(self.ansatz, str) else getattr(self.ansatz, "__name__", "custom")

@@ -13,7 +13,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from qsift.autoencoder.circuit import ROTATIONS, GateList
+from qsift.autoencoder.circuit import GateList
+from qsift.autoencoder.gates import ROTATIONS
 
 if TYPE_CHECKING:
     from qibo import Circuit

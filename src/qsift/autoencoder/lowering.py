@@ -8,7 +8,8 @@ from qiskit.circuit import Gate as QiskitGate
 from qiskit.circuit import Operation, Parameter, ParameterExpression
 from qiskit.exceptions import QiskitError
 
-from qsift.autoencoder.circuit import ENTANGLERS, ROTATIONS, Gate, GateList
+from qsift.autoencoder.circuit import GateList
+from qsift.autoencoder.gates import ENTANGLERS, ROTATIONS, Gate
 from qsift.autoencoder.ties import Ties
 from qsift.errors import QsiftError
 

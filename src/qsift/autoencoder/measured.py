@@ -9,7 +9,8 @@ import numpy as np
 
 from qsift.autoencoder.circuit import GateList
 from qsift.autoencoder.encodings.amplitude import Encoding
-from qsift.autoencoder.optimizers import BETA_1, BETA_2, EPSILON, Reached, Report, Schedule
+from qsift.autoencoder.optimizers import Reached, Report, Schedule
+from qsift.autoencoder.steps import Position, unbiased_rates
 
 if TYPE_CHECKING:
     from qsift.circuits.programs import TrainingDevice
@@ -63,20 +64,17 @@ class MeasuredDescent:
     device: "TrainingDevice | None"
 
     def run(self, circuit: GateList, angles: np.ndarray, rng: np.random.Generator, report: Report) -> None:
-        mean, square = np.zeros((2, len(angles)))
+        position = Position.start(angles)
         for epoch in range(self.schedule.epochs):
-            losses, squared_norms = [], []
-            for step, rate in enumerate(self.schedule.rates(epoch, self.iterations), epoch * self.iterations + 1):
-                loss, gradient = self._estimate(angles, rng)
+            losses = []
+            for rate in unbiased_rates(self.schedule.rates(epoch, self.iterations), epoch * self.iterations):
+                loss, gradient = self._estimate(position.angles, rng)
                 losses.append(loss)
-                squared_norms.append(gradient @ gradient)
-                mean = BETA_1 * mean + (1 - BETA_1) * gradient
-                square = BETA_2 * square + (1 - BETA_2) * gradient**2
-                unbiased_rate = rate * np.sqrt(1 - BETA_2**step) / (1 - BETA_1**step)
-                angles = angles - unbiased_rate * mean / (np.sqrt(square) + EPSILON)
-            reached = Reached(angles, float(np.sqrt(np.mean(squared_norms))), sum(self._circuits_in_an_epoch))
+                position = position.after_step(gradient, rate, adam=True)
+            position, gradient_norm = position.end_epoch(self.iterations)
+            reached = Reached(position.angles, gradient_norm, sum(self._circuits_in_an_epoch))
             if self.device:
-                (held_out,) = self._losses(circuit.rotation_angles(angles)[None], self._watched)
+                (held_out,) = self._losses(circuit.rotation_angles(position.angles)[None], self._watched)
                 reached = reached._replace(device_loss=float(np.mean(losses)), device_val_loss=float(held_out))
             if not report(reached):
                 return

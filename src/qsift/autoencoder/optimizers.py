@@ -3,16 +3,17 @@
 from collections.abc import Callable, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass
-from functools import partial
 from itertools import count
 from math import ceil
 from typing import NamedTuple, Protocol
 
 import numpy as np
 from scipy.optimize import minimize
+from sklearn.utils import gen_batches
 
 from qsift.autoencoder.circuit import GateList
 from qsift.autoencoder.moments import equivalent_states, real_form
+from qsift.autoencoder.steps import Position, unbiased_rates
 
 
 class Reached(NamedTuple):
@@ -35,13 +36,9 @@ class Optimizer(Protocol):
         """Train from these angles, until the epochs are over or ``report`` says to stop."""
 
 
-#: Keras' Adam, which the tutorial uses.
-BETA_1, BETA_2, EPSILON = 0.9, 0.999, 1e-7
 #: L-BFGS trains on this many amplitudes in all, but on no fewer states. Up to 7 qubits that is every principal state.
 #: Beyond, it is the leading ones: a few hundred angles cannot place more.
 _TRAINED_AMPLITUDES, _MIN_TRAINED_STATES = 2**14, 16
-#: Wide states go to the threads in parts of this many amplitudes, and in no more parts.
-_PART_AMPLITUDES, _MAX_PARTS = 2**13, 4
 #: Enough that the steps run out before the line search's evaluations do.
 _EVALUATIONS_PER_STEP = 25
 #: A smaller gradient than this is rounding error in single precision.
@@ -76,17 +73,13 @@ class Lbfgs:
         trained = min(size, max(_MIN_TRAINED_STATES, _TRAINED_AMPLITUDES // size))
         states, leading = np.zeros((program.height, trained), program.dtype), self.principal[:trained]
         states[:, : len(leading)] = real_form(leading).T
-        # The number of parts is fixed, so the threads cannot change a result.
-        parts = [part.copy() for part in np.hsplit(states, np.clip(states.size // _PART_AMPLITUDES, 1, _MAX_PARTS))]
-        each = self.pool.map if len(parts) > 1 else map
         taken, unreported, latest_norm = count(1), True, 0.0
 
         def loss_and_gradient(angles: np.ndarray) -> tuple[float, np.ndarray]:
             nonlocal latest_norm
-            losses, gradients = zip(*each(partial(program.loss_and_gradient, angles), parts), strict=True)
-            gradient = np.sum(gradients, axis=0)
+            loss, gradient = program.loss_and_gradient(angles, states, self.pool)
             latest_norm = float(np.linalg.norm(gradient))
-            return sum(losses), gradient
+            return loss, gradient
 
         def after_step(angles: np.ndarray) -> None:
             nonlocal unreported
@@ -137,6 +130,7 @@ class Descent:
     batch_size: int
     shuffle: bool
     schedule: Schedule
+    pool: Executor | None = None
 
     def run(self, circuit: GateList, angles: np.ndarray, rng: np.random.Generator, report: Report) -> None:
         from qsift.autoencoder.backprop import compiled
@@ -147,21 +141,22 @@ class Descent:
         steps = ceil(rows / batch_size)
         # Batches go to the program in groups of a fixed shape, so the number of rows compiles nothing anew.
         group = int(np.clip(_GROUP_AMPLITUDES // (batch_size * program.size), 1, _MAX_GROUP))
-        batches, rates = np.zeros((group, program.height, min(batch_size, width)), program.dtype), np.zeros(group)
+        batches = np.zeros((group, program.height, min(batch_size, width)), program.dtype)
         # States are weighted so that a batch's summed loss is its mean. The last batch may be short.
         weights = np.full((steps, batch_size, 1), batch_size**-0.5, program.dtype)
         in_last_batch = rows - (steps - 1) * batch_size
         weights[-1, :in_last_batch], weights[-1, in_last_batch:] = in_last_batch**-0.5, 0
-        memory = np.pad(angles[None], [(0, 2), (0, 0)])
+        position = Position.start(angles)
         for epoch in range(self.schedule.epochs):
             order = np.resize(rng.permutation(rows) if self.shuffle else np.arange(rows), (steps, batch_size))
-            schedule, squared_norms = self.schedule.rates(epoch, steps), 0.0
-            for start in range(0, steps, group):
-                part, length = slice(start, start + group), min(group, steps - start)
+            rates = self.schedule.rates(epoch, steps)
+            if self.adam:
+                rates = unbiased_rates(rates, epoch * steps)
+            for part in gen_batches(steps, group):
                 states = self.states.take(order[part], axis=0) * weights[part]
                 columns = real_form(equivalent_states(states) if batch_size > width else states).mT
-                batches[:length, : columns.shape[1]], rates[:length] = columns, schedule[part]
-                memory, squares = program.descend(memory, batches, rates, epoch * steps + start, length, adam=self.adam)
-                squared_norms += squares
-            if not report(Reached(memory[0].astype(float), (squared_norms / steps) ** 0.5)):
+                batches[: len(columns), : columns.shape[1]] = columns
+                position = program.descend(position, batches, rates[part], adam=self.adam, pool=self.pool)
+            position, gradient_norm = position.end_epoch(steps)
+            if not report(Reached(position.angles.astype(float), gradient_norm)):
                 return

@@ -12,9 +12,10 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from qsift.autoencoder import export
-from qsift.autoencoder.circuit import Gate, GateList
+from qsift.autoencoder.circuit import GateList
 from qsift.autoencoder.encodings.amplitude import Encoding
 from qsift.autoencoder.encodings.registry import encoding_from_state
+from qsift.autoencoder.gates import Gate
 from qsift.autoencoder.ties import Ties
 from qsift.circuits.forms import Circuits
 from qsift.errors import QsiftError

@@ -8,6 +8,7 @@ An epoch is one jitted ``lax.scan`` over batches, each a ``vmap`` over states. T
 is TensorCircuit's usual form, or are a second ``lax.scan``, which compiles sooner.
 """
 
+import gc
 import json
 import sys
 import time
@@ -79,7 +80,9 @@ def epoch(carry: tuple, batches: jax.Array, rate: float) -> tuple:
 
 batches = jnp.asarray(problem["states"].reshape(-1, 20, 2**n), jnp.float32)
 angles = jnp.asarray(problem["angles"], jnp.float32)
-carry, ends = (angles, adam.init(angles)), [time.perf_counter()]
+carry = (angles, adam.init(angles))
+gc.collect()
+ends = [time.perf_counter()]
 for rate in problem["rates"].tolist():
     carry = jax.block_until_ready(epoch(carry, batches, rate))
     ends.append(time.perf_counter())

@@ -4,11 +4,13 @@ python benchmarks/autoencoder_speed.py tutorial | general --peer-python PYTHON [
 python benchmarks/autoencoder_speed.py rows | scoring | neighbours | widths
 
 PYTHON has tensorcircuit-ng, jax and optax. Both sides run in fresh processes, take the same states and first
-angles, and are timed from the end of their imports. At 6 qubits the states are the tutorial's 4,000 zeros, for its
-14 epochs; wider runs take 400 zeros at a larger size for 4 epochs.
+angles, and are timed from the end of their imports, after a garbage collection, which those would otherwise set off
+at a random moment. At 6 qubits the states are the tutorial's 4,000 zeros, for its 14 epochs.
+Wider runs take 400 zeros at a larger size for 4 epochs.
 """
 
 import argparse
+import gc
 import json
 import os
 import resource
@@ -71,6 +73,7 @@ def against_peer(name: str, peer_python: str, n: int, layers: str) -> None:
     model.set_params(
         optimizer="adam", epochs=epochs, batch_size=20, shuffle=False, lr=0.4, schedule="piecewise", decay=DECAY
     )
+    gc.collect()
     ends = [time.perf_counter()]
     model.fit(states, X_val=states[:20], callback=lambda _: ends.append(time.perf_counter()))
     total, steps = time.perf_counter() - ends[0], rows // 20

@@ -25,6 +25,8 @@ from qsift.errors import QsiftError
 #: The longest line or cell, in characters.
 _LONGEST_LINE = 1 << 26
 _BLOCK_BYTES = 1 << 20
+#: Arrow has a fixed cost for each column of each block, so blocks grow once for every this many columns.
+_COLUMNS_A_BLOCK = 256
 #: Blocks are joined up to this size, to spread the cost of each chunk's many calls.
 _CHUNK_BYTES = 1 << 25
 #: Python's parser makes an object of every cell, so its blocks are counted in cells.
@@ -83,10 +85,15 @@ class DelimitedFile(TableFile):
         layout = find_layout([self._trimmed(row) for row, _ in top], options, expected)
         self._skip = skipped + (top[layout.start - 1][1] if layout.start else 0)
         self._top = [row for row, _ in top[layout.start :] if len(row) == len(layout.names)]
-        # Arrow neither joins runs of spaces nor takes a quote that follows a space.
-        padding = " {2}|^ " if self.delimiter == " " else f"{re.escape(self.delimiter)} +{self._quote}"
-        self._suits_arrow = not re.search(padding, "".join(lines), re.MULTILINE)
+        self._suits_arrow = not self._is_padded("".join(lines))
         return layout.names, layout.notes
+
+    def _is_padded(self, text: str) -> bool:
+        """Whether spaces align the cells. Arrow neither joins runs of them nor takes a quote that follows one."""
+        mark, quote = re.escape(self.delimiter), self._quote
+        padding = re.compile("(?m) {2}|^ " if self.delimiter == " " else f"{mark} +{quote}")
+        quoted_cell = re.compile(f"(?m)(^|{mark})(?:{quote}[^{quote}]*{quote})+")
+        return bool(padding.search(text) and padding.search(quoted_cell.sub(r"\1x", text)))
 
     def _lines(self, skip: int) -> Iterator[str]:
         return islice(text_lines(self._source, self._options.encoding, self._setting), skip, None)
@@ -129,7 +136,7 @@ class DelimitedFile(TableFile):
             "read_options": arrow_csv.ReadOptions(
                 column_names=self.names,
                 skip_rows=self._skip,
-                block_size=_BLOCK_BYTES,
+                block_size=_BLOCK_BYTES * (1 + len(self.names) // _COLUMNS_A_BLOCK),
                 encoding=self._options.encoding or "utf8",
             ),
             "parse_options": arrow_csv.ParseOptions(
@@ -155,10 +162,13 @@ class DelimitedFile(TableFile):
                 break
         # Cutting blocks at any line end is faster. If that cuts a quoted cell, a quote or a line end shows in the text.
         # Whatever Arrow rejects is read again at the end, where it is either understood or explained.
-        for multiline in (False, True) if self._suits_arrow else ():
+        signs_of_cuts = "\r\n" + self._quote
+        top_text = "".join(map("".join, self._top))
+        attempts = [True] if any(letter in top_text for letter in signs_of_cuts) else [False, True]
+        for multiline in attempts if self._suits_arrow else ():
             with suppress(pa.ArrowInvalid, UnicodeError), self._source.open() as stream:
                 table = arrow_csv.read_csv(stream, **self._arrow_options(floats, mark, multiline))
-                if multiline or not any(_holds(column, "\r\n" + self._quote) for column in table.columns):
+                if multiline or not any(_holds(column, signs_of_cuts) for column in table.columns):
                     return to_frame(self._checked(table) if multiline else table), mark if floats else None
         return super().read(text, decimal)
 
@@ -232,11 +242,15 @@ class DelimitedFile(TableFile):
 
 def _shows_decimals(cells: tuple[str, ...], mark: str) -> bool:
     """Whether these are plain numbers, one of them with the mark where it cannot part thousands."""
+    if mark not in "".join(cells) or not any(map(_DECIMAL.fullmatch, cells)):
+        return False
     filled = [cell for cell in cells if cell.lower() not in values.MISSING]
-    return any(map(_DECIMAL.fullmatch, filled)) and values.plain_numbers(filled, mark) is not None
+    return values.plain_numbers(filled, mark) is not None
 
 
 def _holds(column: pa.ChunkedArray, letters: str) -> bool:
     """Whether any cell of text has one of these letters."""
-    pieces = (bytes(cells.buffers()[2] or b"") for cells in column.chunks if column.type == _TEXT)
+    if column.type != _TEXT:
+        return False
+    pieces = (bytes(cells.buffers()[2] or b"") for cells in column.chunks)
     return any(letter in piece for piece in pieces for letter in letters.encode())

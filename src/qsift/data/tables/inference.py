@@ -1,10 +1,10 @@
 """Infer a schema from training rows: whether each column holds numbers, dates or text, and how it writes them."""
 
 import warnings
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -23,10 +23,12 @@ _MOST_CODES = 20
 #: Words in up to this share of a column's rows are slips, which are read as missing.
 _MOST_SLIPS = 0.05
 #: In longer columns the time goes to Arrow, which lets threads work side by side.
-_THREADED_ROWS = 50_000
+_THREADED_ROWS = 10_000
 _MOST_STRAYS = 1_000
 #: Such as 2.1.10. A few of these are versions of a program, and many are dates.
 _LIKE_A_VERSION = r"\d\.\d\d?\.\d\d|\d\d\.\d\.\d\d"
+
+Result = TypeVar("Result")
 
 
 class TypedTable(NamedTuple):
@@ -90,17 +92,14 @@ def infer_schema(
     already. Messages put ``setting`` before the name of an option.
     """
     raw_columns = dict(frame.items())
-    with ThreadPoolExecutor(pa.cpu_count() if len(frame) > _THREADED_ROWS else 1) as pool:
-        examined = pool.map(lambda name: _examine(raw_columns[name], name in text, given.missing), raw_columns)
-        evidence = dict(zip(raw_columns, examined, strict=True))
+    evidence = _for_each(frame, lambda name: _examine(raw_columns[name], name in text, given.missing))
     marks = {parsed_with, *(found.decimal for found in evidence.values())} - {None}
     orders = {found.day_first for found in evidence.values()} - {None}
     decimal = given.decimal or (marks.pop() if len(marks) == 1 else "." if delimiter == "," else None)
     day_first = orders.pop() if len(orders) == 1 else None
 
-    typed, columns, notes = {}, [], {}
-    for name, raw in raw_columns.items():
-        found = evidence[name]
+    def finish(name: str) -> tuple[Column, pd.Series, str | None]:
+        raw, found = raw_columns[name], evidence[name]
         own_mark = parsed_with if raw.dtype.kind == "f" else found.decimal
         column = Column(
             name,
@@ -111,15 +110,30 @@ def infer_schema(
             missing=given.missing,
         )
         if found.typed is not None:
-            typed[name], note = found.typed, _note_on_units(found.typed)
+            typed, note = found.typed, _note_on_units(found.typed)
         else:
             if found.kind == "number" and not (found.decimal or decimal):
                 _refuse_unclear_marks(column, raw, setting, delimiter)
-            column, typed[name], note = _read(column, raw, setting)
-        columns.append(replace(column, may_be_missing=typed[name].hasnans))
-        if note:
-            notes[name] = note
-    return TypedTable(pd.DataFrame(typed, index=frame.index, copy=False), Schema(tuple(columns)), notes)
+            column, typed, note = _read(column, raw, setting)
+        return replace(column, may_be_missing=True) if _has_gaps(typed) else column, typed, note
+
+    finished = _for_each(frame, finish)
+    typed_table = pd.DataFrame({name: typed for name, (_, typed, _) in finished.items()}, frame.index, copy=False)
+    schema = Schema(tuple(column for column, _, _ in finished.values()))
+    return TypedTable(typed_table, schema, {name: note for name, (_, _, note) in finished.items() if note})
+
+
+def _for_each(frame: pd.DataFrame, work: Callable[[str], Result]) -> dict[str, Result]:
+    """Return what ``work`` makes of each column's name, in order."""
+    names = frame.columns.tolist()
+    if len(frame) <= _THREADED_ROWS:
+        return {name: work(name) for name in names}
+    with ThreadPoolExecutor(pa.cpu_count()) as pool:
+        return dict(zip(names, pool.map(work, names), strict=True))
+
+
+def _has_gaps(typed: pd.Series) -> bool:
+    return bool(pd.isna(typed.values).any())  # Series.hasnans builds a Series first, which takes longer.
 
 
 def _sample(column: pd.Series) -> pd.Series:
@@ -131,9 +145,13 @@ def _examine(raw: pd.Series, is_code: bool, missing: tuple[str, ...]) -> _Eviden
         return _Evidence("text", typed=_categories(raw, missing))
     if raw.dtype == object:
         raw = raw.infer_objects()
+    if isinstance(raw.dtype, np.dtype) and raw.dtype.kind in "fiub" and not missing:
+        return _Evidence("number", typed=raw)
     if (numbers := _exact_numbers(raw)) is not None:
         typed = pd.Series(values.without_sentinels(numbers, missing), raw.index, copy=False)
         return _Evidence("number", typed=typed)
+    if raw.dtype == "str":
+        raw = values.in_one_piece(raw)
     cells = values.cells_by_type(raw)
     text = pd.Series(dtype="str") if cells.text is None else cells.text
     if cells.moments is not None and np.count_nonzero(~np.isnat(cells.moments)) >= text.count():
@@ -146,8 +164,10 @@ def _examine(raw: pd.Series, is_code: bool, missing: tuple[str, ...]) -> _Eviden
         sample = _sample(values.as_text(text, missing).dropna())
     if sample.empty:
         return _Evidence("number")
-    rows = sample.value_counts(sort=False)
-    words = pd.Series(rows.index)
+    if not values.may_hold_values(sample):
+        return _Evidence("text", typed=values.as_text(raw, missing))
+    counted = sample.value_counts(sort=False)
+    words, rows = pd.Series(counted.index), counted.to_numpy()
 
     def mostly(marked: np.ndarray) -> bool:
         """Whether these are most of the rows, or most of the distinct values."""
@@ -172,9 +192,12 @@ def _exact_numbers(raw: pd.Series) -> np.ndarray | None:
     if raw.dtype.kind in "fiub":
         has_own_gaps = not isinstance(raw.dtype, np.dtype) and raw.hasnans
         return raw.to_numpy(float, na_value=np.nan) if has_own_gaps else raw.to_numpy()
-    if raw.dtype != "str" or values.plain_numbers(_sample(raw)) is None:  # The cast below also takes 0x1F.
+    if raw.dtype != "str" or raw.empty:
         return None
-    return values.plain_numbers(raw, whole=True)
+    cells = pa.array(raw.array)
+    if values.plain_numbers(cells[:_SAMPLE_ROWS]) is None:  # The cast below also takes 0x1F.
+        return None
+    return values.plain_numbers(cells, whole=True)
 
 
 def _categories(raw: pd.Series, missing: tuple[str, ...]) -> pd.Series:
@@ -188,7 +211,7 @@ def _note_on_units(typed: pd.Series) -> str | None:
     if kind_of(typed) != "text":
         return None
     sample = _sample(typed).astype("str").dropna()
-    if sample.nunique() > _MOST_CODES and values.looks_like_measure(sample).mean() > 0.5:
+    if 2 * values.looks_like_measure(sample).sum() > len(sample) and sample.nunique() > _MOST_CODES:
         return f"{quote(typed.name)} has letters after its numbers: read as text."
     return None
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from qsift.config.dataset import ReadOptions
 from qsift.data.names import fold_name, unique_names
@@ -18,6 +19,7 @@ TOP_ROWS = 100
 #: ``csv.Sniffer`` is slow on more characters than this.
 _SNIFFED = 20_000
 _YEARS = range(1901, 2100)
+_SIMPLE_NUMBER = r"^-?\d+([.,]\d+)?$"
 
 
 @dataclass(frozen=True)
@@ -53,9 +55,11 @@ def find_delimiter(lines: list[str], expected: Collection[str] = ()) -> str:
 def find_quote(lines: list[str], delimiter: str) -> str:
     """Single quotes count if there are no double ones, each is closed, and they are common or enclose a delimiter."""
     text, mark = "".join(lines), re.escape(delimiter)
+    if '"' in text or "'" not in text:
+        return '"'
     opened = re.findall(rf"(?:^|{mark}) *'(.*?' *(?={mark}|$))?", text, re.MULTILINE)
     needed = 2 * len(opened) >= len(lines) or any(delimiter in cell.rstrip() for cell in opened)
-    return "'" if needed and all(opened) and '"' not in text else '"'
+    return "'" if needed and all(opened) else '"'
 
 
 def find_layout(rows: list[list[str]], options: ReadOptions, expected: Collection[str] = ()) -> Layout:
@@ -153,13 +157,18 @@ def _header_by_types(rows: list[list[str]], width: int) -> tuple[int | None, int
 
 def _classify(rows: list[list[str]], width: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Return the cells, which of them are filled, and which hold a number or a date."""
-    cells = np.array([[cell.strip() for cell in (row + [""] * width)[:width]] for row in rows], dtype=object)
-    codes, words = pd.factorize(cells.ravel())
-    text = values.as_text(pd.Series(words, dtype="str"))
-    valued = dates.looks_like_date(text)
-    for mark in ".,":
-        valued[~valued] = ~np.isnan(values.parse_numbers(text[~valued], mark))
-    return cells, text.notna().to_numpy()[codes].reshape(cells.shape), valued[codes].reshape(cells.shape)
+    flat = [cell.strip() for row in rows for cell in (row + [""] * width)[:width]]
+    text = values.as_text(pd.Series(pa.array(flat, pa.large_string()), dtype="str"))
+    filled = text.notna().to_numpy()
+    valued = values.matches(values.as_array(text), _SIMPLE_NUMBER)
+    others = np.flatnonzero(filled & ~valued)
+    if values.may_hold_values(text.iloc[others]):
+        valued[others] = dates.looks_like_date(text.iloc[others])
+        for mark in ".,":
+            others = others[~valued[others]]
+            valued[others] = ~np.isnan(values.parse_numbers(text.iloc[others], mark))
+    shape = len(rows), width
+    return np.array(flat, object).reshape(shape), filled.reshape(shape), valued.reshape(shape)
 
 
 def _counts_up(cells: list[str]) -> bool:

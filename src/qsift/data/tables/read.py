@@ -13,6 +13,7 @@ from pydantic import ValidationError
 
 from qsift.config.dataset import ReadOptions
 from qsift.data.names import fold, locate, quote, unique_names
+from qsift.data.tables import values
 from qsift.data.tables.columns import kind_of
 from qsift.data.tables.formats import open_table
 from qsift.data.tables.inference import infer_schema
@@ -58,12 +59,10 @@ def open_within_limits(path: Path, options: ReadOptions, setting: str) -> TableF
 def empty_rows(frame: pd.DataFrame) -> np.ndarray:
     """Return the positions of the rows of bare separators that spreadsheets leave."""
     empty = np.arange(len(frame))
-    for name in sorted(frame.columns, key=lambda name: kind_of(frame[name]) == "text"):  # Text takes longest.
-        cells = frame[name] if len(empty) == len(frame) else frame[name].iloc[empty]
-        blank = cells.isna()
-        if kind_of(cells) == "text":
-            blank |= cells.astype("str").str.strip().eq("")
-        empty = empty[blank.to_numpy(bool)]
+    is_text = [dtype.kind not in "fiubM" for dtype in frame.dtypes.tolist()]
+    for place in np.argsort(is_text, kind="stable").tolist():  # Text takes longest, so it comes last.
+        cells = frame.iloc[:, place] if len(empty) == len(frame) else frame.iloc[empty, place]
+        empty = empty[values.is_blank(cells) if is_text[place] else pd.isna(cells.array)]
         if not empty.size:
             break
     return empty
@@ -77,7 +76,9 @@ def _ends_with_totals(raw: pd.DataFrame, typed: pd.DataFrame) -> bool:
         if last and np.isfinite(last):
             above = column.to_numpy()[:-1]
             with np.errstate(all="ignore"):
-                adds_up = abs(above.sum(dtype=float, where=~np.isnan(above)) - last) <= _ROUNDING * abs(last)
+                total = above.sum(dtype=float)
+                total = np.nansum(above, dtype=float) if np.isnan(total) else total  # nansum copies the column
+            adds_up = abs(total - last) <= _ROUNDING * abs(last)
             is_sum.append(bool(adds_up and np.count_nonzero(np.nan_to_num(above)) > 1))
         if len(is_sum) > 2 * sum(is_sum) + _MOST_AVERAGES:
             return False

@@ -14,10 +14,13 @@ from qsift.data.names import value_key
 from qsift.data.tables.dates import as_moments
 
 #: Spellings of a missing value, in lower case.
-MISSING = ("", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "nat", "null", "(null)", "\\n", "none", "?", "-")
+MISSING = frozenset(["", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "nat", "null", "(null)", "\\n", "none", "?", "-"])
 OTHER_MARK = {".": ",", ",": "."}
 #: A cast that fails is slow, and most fail at once, so this many cells are tried first.
 _TRIAL_CELLS = 16
+#: In UTF-8, every byte of a character that is not ASCII is at least this.
+_BEYOND_ASCII = 128
+_STR = pd.StringDtype("pyarrow", np.nan)
 
 _CURRENCY = "[$€£¥₹]|usd|eur|gbp|chf|jpy|cny|inr|cad|aud"
 _NUMBER = r"[+-]?(?:(?:\d+|[1-9]\d{{0,2}}(?:[{group} ']\d{{2,3}})*[{group} ']\d{{3}})(?:{mark}\d*)?|{mark}\d+)"
@@ -70,7 +73,9 @@ def cells_by_type(column: pd.Series) -> Cells:
 def as_array(text: pd.Series) -> pa.Array:
     """Return the text in one piece, since Arrow compiles a pattern anew for each piece."""
     cells = pa.array(text, pa.large_string())
-    return cells.combine_chunks() if isinstance(cells, pa.ChunkedArray) else cells
+    if isinstance(cells, pa.Array):
+        return cells
+    return cells.chunk(0) if cells.num_chunks == 1 else cells.combine_chunks()
 
 
 def matches(cells: pa.Array, pattern: str) -> np.ndarray:
@@ -81,11 +86,53 @@ def missing_keys(missing: tuple[str, ...]) -> set[str]:
     return {*MISSING, *map(value_key, missing), *(word.lower() for word in missing)}
 
 
+def in_one_piece(text: pd.Series) -> pd.Series:
+    """Return the same text as one array. Arrow joins the pieces anew for every selection of rows."""
+    return _as_series(as_array(text), text)
+
+
+def _as_series(cells: pa.Array, like: pd.Series) -> pd.Series:
+    return pd.Series(pd.arrays.ArrowStringArray(cells, dtype=_STR), like.index, name=like.name, copy=False)
+
+
 def as_text(column: pd.Series, missing: tuple[str, ...] = ()) -> pd.Series:
-    """Return trimmed text, with NaN for every spelling of a missing value."""
-    text, keys = column.astype("str").str.strip(), missing_keys(missing)
-    gaps = pc.is_in(pc.utf8_lower(pa.array(text)) if missing else pc.ascii_lower(pa.array(text)), pa.array(keys))
-    return text.mask(gaps.to_numpy(zero_copy_only=False)) if pc.any(gaps).as_py() else text
+    """Return trimmed text, with NaN for every spelling of a missing value.
+
+    Most cells need no change, and their first and last bytes show that much faster than trimming and comparing do.
+    """
+    cells, keys = as_array(column.astype("str")), missing_keys(missing)
+    first, last, is_empty = _outer_bytes(cells)
+    if _may_be_space(first).any() or _may_be_space(last).any():
+        cells = pc.utf8_trim_whitespace(cells)
+        first, last, is_empty = _outer_bytes(cells)
+    initials = b"".join(key.encode()[:1] for key in keys)
+    starts_a_gap = np.arange(256) >= _BEYOND_ASCII
+    starts_a_gap[list(initials + initials.upper())] = True
+    suspect = starts_a_gap.take(first) | is_empty
+    if suspect.any():
+        gaps = suspect.copy()
+        gaps[suspect] = pc.is_in(pc.utf8_lower(cells.filter(suspect)), pa.array(keys)).to_numpy(zero_copy_only=False)
+        cells = pc.if_else(gaps, None, cells) if gaps.any() else cells
+    return _as_series(cells, column)
+
+
+def is_blank(column: pd.Series) -> np.ndarray:
+    """Mark the cells that hold nothing, or only spaces."""
+    cells = pa.array(column.astype("str"), pa.large_string())
+    blank = pc.or_(pc.equal(pc.binary_length(cells), 0), pc.utf8_is_space(cells))
+    return blank.fill_null(True).to_numpy(zero_copy_only=False)
+
+
+def _may_be_space(letters: np.ndarray) -> np.ndarray:
+    return (letters <= ord(" ")) | (letters >= _BEYOND_ASCII)
+
+
+def _outer_bytes(cells: pa.Array) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return each cell's first byte, its last byte, and whether it is empty, in which case those are a neighbour's."""
+    _, offsets, content = cells.buffers()
+    bounds = np.frombuffer(offsets, np.int64)[cells.offset : cells.offset + len(cells) + 1]
+    starts, ends, letters = bounds[:-1], bounds[1:], np.frombuffer(content or b" ", np.uint8)
+    return letters.take(starts, mode="clip"), letters.take(ends - 1, mode="clip"), starts == ends
 
 
 def without_sentinels(numbers: np.ndarray, missing: tuple[str, ...]) -> np.ndarray:
@@ -151,6 +198,11 @@ def _spelt_numbers(text: pd.Series, decimal: str) -> np.ndarray:
     words = text.isin(list(_WORDS)).to_numpy()
     numbers[words] = text[words].map(_WORDS).to_numpy(float)
     return numbers
+
+
+def may_hold_values(text: pd.Series) -> bool:
+    """A quick test that plain words fail: a number or a date has a digit, or is a word such as ``true``."""
+    return bool(matches(as_array(text), "(?i)[0-9\uff10-\uff19∞]|true|false|inf|nan").any())
 
 
 def looks_like_measure(text: pd.Series) -> np.ndarray:

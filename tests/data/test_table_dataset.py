@@ -9,6 +9,8 @@ from qsift.data.store.cache import load_dataset
 from qsift.data.tables.encode import fit_encoder
 from qsift.data.tables.screening import identifier_reason
 from qsift.errors import QsiftError, for_the_record
+from qsift.jobs.labelling import UNLABELLED, LabelReader
+from qsift.models.target import Target
 
 FRAUD = np.arange(60) % 4 == 1
 
@@ -113,6 +115,31 @@ def test_unlabelled_rows_are_dropped_aloud(claims, load):
     assert dataset.features["amount"].tolist() == claims["amount"].drop([0, 2]).tolist()
     assert dataset.notes == ("Rows without a label dropped: 2.",)
     assert dataset.source_rows.tolist() == [1, *range(3, 60)]
+
+
+@pytest.mark.parametrize(
+    ("classes", "settings", "rows"),
+    [
+        (["dos", "None", "probe"], {"positive": ["dos"]}, 60),
+        (["fraud", "None", "None"], {}, 60),
+        (["dos", "-", "-"], {"negative": ["-"]}, 60),
+        (["fraud", "None", "legitimate"], {}, 40),
+        (["1", "None", "0"], {}, 40),
+    ],
+)
+def test_a_class_may_be_spelt_like_a_gap(classes, settings, rows, claims, load):
+    labels = pd.Series(classes * 20)
+    dataset = load(claims.assign(Fraud=labels), **settings)
+    assert (len(dataset.labels), dataset.labels.sum()) == (rows, 20)
+    target = Target("Fraud", [] if "negative" in settings else classes[:1], settings.get("negative", []))
+    sides = LabelReader(target, (), labels).sides(labels)
+    assert sides[sides != UNLABELLED].tolist() == dataset.labels.tolist()
+
+
+def test_a_repeated_header_is_no_row_but_keeps_its_number(claims, load):
+    dataset = load(claims[:20].to_csv(index=False) + claims[20:].to_csv(index=False))
+    pd.testing.assert_frame_equal(dataset.features, load(claims).features)
+    assert dataset.source_rows.tolist() == [*range(20), *range(21, 61)]
 
 
 def test_a_table_without_labels(claims, load):

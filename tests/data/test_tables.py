@@ -8,12 +8,13 @@ from datetime import datetime
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from qsift.data import limits
-from qsift.data.tables import delimited
+from qsift.data.tables import delimited, values
 from qsift.data.tables.dates import Dates
 from qsift.data.tables.encode import fit_encoder
 from qsift.data.tables.read import read_table
@@ -67,10 +68,13 @@ SAME = {
     "gzip": lambda f: gzip.compress(text(f).encode()),
     "bzip2 at level 1": lambda f: bz2.compress(text(f).encode(), 1),
     "xz": lambda f: lzma.compress(text(f).encode()),
+    "Zstandard": lambda f: pa.compress(text(f).encode(), "zstd", asbytes=True),
+    "pzstd": lambda f: b"\x50\x2a\x4d\x18\0\0\0\0" + pa.compress(text(f).encode(), "zstd", asbytes=True),
     "zip": lambda f: archive({"a/claims.csv": text(f), "__MACOSX/a/._claims.csv": "", "README.txt": "Claims"}),
     "zip of a workbook": lambda f: archive({"claims.xlsx": workbook(f)}),
     "zip of Parquet": lambda f: archive({"claims.parquet": f.to_parquet()}),
     "JSON Lines": lambda f: f.to_json(orient="records", lines=True, date_format="iso"),
+    "JSON Lines with a byte-order mark": lambda f: "\ufeff" + SAME["JSON Lines"](f),
     "single quotes": lambda f: text(f, quoting=csv.QUOTE_ALL, quotechar="'"),
     "decimal commas": lambda f: text(f, sep=";", decimal=","),
     "quoted decimal commas": lambda f: text(f, decimal=","),
@@ -79,6 +83,11 @@ SAME = {
     "thousands spaces": lambda f: amounts(f, lambda x: f"{x:_.2f}".replace(".", ",").replace("_", "\u00a0"), sep=";"),
     "thousands apostrophes": lambda f: amounts(f, lambda x: f"CHF {x:_.2f}".replace("_", "'")),
     "accounting": lambda f: amounts(f, lambda x: f"${x:,.2f}" if x >= 0 else f"(${-x:,.2f})"),
+    "reais": lambda f: amounts(f, "R$ {:.2f}".format),
+    "kroner": lambda f: amounts(f, "{:.2f}\u00a0kr.".format),
+    "won, with a mark of direction": lambda f: amounts(f, "\u200e₩{:.2f}".format),
+    "numbers that Excel guards": lambda f: amounts(f, '="{}"'.format),
+    "joined files": lambda f: text(f[:30]) + "\ufeff" + text(f[30:]),
     "typographic minus": lambda f: amounts(f, lambda x: str(x).replace("-", "\u2212")),
     "quoted numbers": lambda f: text(f, quoting=csv.QUOTE_ALL),
     "empty rows": lambda f: insert(f, 5, "\n,,,,\n   \n") + ",,,,\n\n",
@@ -94,6 +103,11 @@ SAME = {
     "month first": lambda f: text(f, date_format="%m/%d/%y"),
     "dotted dates": lambda f: text(f, date_format="%d.%m.%Y %H:%M"),
     "month names": lambda f: text(f, date_format="%d-%b-%Y"),
+    "SAS times": lambda f: text(f, date_format="%d%b%Y:%H:%M:%S"),
+    "Oracle times": lambda f: text(f, date_format="%d-%b-%y %I.%M.%S.%f %p"),
+    "Db2 times": lambda f: text(f, date_format="%Y-%m-%d-%H.%M.%S.%f"),
+    "times of a web server": lambda f: text(f, date_format="%d/%b/%Y:02:00:00 +0200"),
+    "Japanese dates": lambda f: text(f, date_format="%Y年%m月%d日"),
     "time zone": lambda f: text(f, date_format="%Y-%m-%dT02:00:00+02:00"),
     "Parquet": lambda f: f.to_parquet(),
     "Excel": workbook,
@@ -108,7 +122,7 @@ def test_a_variant_reads_and_scores_as_the_clean_table(variant, claims, save, lo
     dataset = load("", path=path, label=None)
     encoder = dataset.for_raw_rows(fit_encoder(dataset.features)[0])
     matrix, problems = encoder.encode(pd.concat(stream(path, encoder.names)))
-    assert len(problems) == {"empty rows": 2, "units": 1}.get(variant, variant.startswith("totals"))
+    assert len(problems) == {"empty rows": 2, "units": 1, "joined files": 1}.get(variant, variant.startswith("totals"))
     np.testing.assert_array_equal(np.delete(matrix, list(problems), axis=0), fit_encoder(claims)[1])
 
 
@@ -144,6 +158,25 @@ def test_a_cell_over_two_lines_is_whole_wherever_a_block_ends(save, monkeypatch)
     for padding in range(0, 20, 2):
         cells = ["x" * (1 + padding), *["ab"] * 115, "first\nsecond", *["cd"] * 150]
         assert read_table(save(pd.DataFrame({"note": cells, "n": 1})))["note"].tolist() == cells
+
+
+def test_quotes_inside_a_cell_are_not_taken_for_padding(save, monkeypatch):
+    monkeypatch.delattr(delimited.DelimitedFile, "_rows_slowly")
+    notes = ['said, "no"', "plain"]
+    assert read_table(save(pd.DataFrame({"note": notes, "n": 1})))["note"].tolist() == notes
+
+
+def test_a_web_page_under_a_workbooks_name_is_refused(claims, save):
+    with pytest.raises(QsiftError, match="is a web page"):
+        read_table(save(claims.to_html(), "claims.xls"))
+
+
+@given(st.lists(st.none() | st.sampled_from(["NA", "None", "Ünknown"]) | st.text(" \t\u00a0naN/-?éx", max_size=4)))
+def test_text_is_trimmed_and_its_gaps_are_found_as_plain_python_would(cells):
+    gaps = {*values.MISSING, "ünknown"}
+    expected = [None if cell is None or cell.strip().lower() in gaps else cell.strip() for cell in cells]
+    found = values.as_text(pd.Series(["first", *cells], dtype="str")[1:], ("ünknown",))
+    assert [None if pd.isna(cell) else cell for cell in found] == expected
 
 
 def test_an_apostrophe_is_no_quote(save):

@@ -72,4 +72,5 @@ class Dataset:
         """Say what the data is, and what was done with it that the user should know."""
         rows, columns = self.features.shape
         labels = "no labels" if self.labels is None else f"{self.labels.sum():,} anomalous ({self.positive})"
-        return "\n".join([f"{self.name}: {rows:,} rows, {columns} features, {labels}", *self.notes])
+        noun = "feature" if columns == 1 else "features"
+        return "\n".join([f"{self.name}: {rows:,} rows, {columns} {noun}, {labels}", *self.notes])

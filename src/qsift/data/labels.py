@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from qsift.data.names import listing, quote, value_key
+from qsift.data.tables.values import MISSING, missing_keys
 from qsift.errors import QsiftError, did_you_mean
 
 _POSITIVE = re.compile(
@@ -14,12 +15,25 @@ _POSITIVE = re.compile(
     r"|attack|spam|suspicious|defect(s|ive)?|fault[sy]?|default(ed)?|chargeback|illicit"
 )
 _NEGATIVE = re.compile(
-    r"0|false|f|no|n|nein|non|neg(ative)?|good|ok|normal|legit\w*|genuine|valid|benign|inliers?|clean|ham|licit"
+    r"0|false|f|no|n|nein|none?|neg(ative)?|good|ok|normal|legit\w*|genuine|valid|benign|inliers?|clean|ham|licit"
     r"|(not?|non)[ _-]?(fraud|anomal|default|defect|fault)\w*|(fraud|anomaly|defect|fault)[ _-]?(less|free)"
 )
 #: One telling word is enough, but not a shorter one than this: "F" may stand for false or for fraud.
 _SHORTEST_TELLING_WORD = 4
 _LISTED_CLASSES = 6
+
+
+def classes_spelt_as_gaps(labels: pd.Series, named: Sequence[str], missing: tuple[str, ...]) -> set[str]:
+    """Return the spellings of a missing value that are classes in this label.
+
+    Those are the ones that the user has ``named`` as classes. So is "None", as in a column of kinds of attack, unless
+    the label has numbers or another word for a normal row.
+    """
+    named_keys = set(map(value_key, named))
+    others = named_keys.union(map(value_key, labels.dropna().unique())) - missing_keys(missing)
+    has_normal_class = any(_NEGATIVE.fullmatch(key) or key.lstrip("-").isdecimal() for key in others)
+    none_is_class = not has_normal_class and "none" not in map(value_key, missing)
+    return (named_keys & MISSING - {""}) | ({"none"} if none_is_class else set())
 
 
 def class_codes(labels: pd.Series) -> tuple[np.ndarray, list[str]]:

@@ -5,7 +5,7 @@ from threading import Lock
 import numpy as np
 import pandas as pd
 
-from qsift.data.labels import evident_positive, find_classes
+from qsift.data.labels import classes_spelt_as_gaps, evident_positive, find_classes
 from qsift.data.names import quote, value_key
 from qsift.data.tables.values import as_text
 from qsift.errors import QsiftError
@@ -20,14 +20,17 @@ _MOST_CLASSES = 1000
 class LabelReader:
     """Puts each class on its side, by the class's name alone, so that a month without any fraud is read too."""
 
-    def __init__(self, target: Target, missing: tuple[str, ...]) -> None:
+    def __init__(self, target: Target, missing: tuple[str, ...], first_labels: pd.Series) -> None:
+        """``first_labels`` settle, for the whole file, whether "None" is a class or a gap."""
         self._target, self._missing, self._lock = target, missing, Lock()
+        self._spared = classes_spelt_as_gaps(first_labels, [*target.positive, *target.negative], missing)
         self._sides: dict[str, int] = {}
 
     def sides(self, labels: pd.Series) -> np.ndarray:
         """Return `POSITIVE`, `NORMAL` or `UNLABELLED` for each row."""
         codes, words = pd.factorize(labels)
-        keys = [None if pd.isna(word) else value_key(word) for word in as_text(pd.Series(words), self._missing)]
+        text = as_text(pd.Series(words), self._missing, self._spared)
+        keys = [None if pd.isna(word) else value_key(word) for word in text]
         with self._lock:
             new = set(keys) - {None, *self._sides}
             if len(self._sides) + len(new) > _MOST_CLASSES:

@@ -55,7 +55,8 @@ class Scan:
         target = model.target
         if config.positive or config.negative:
             target = replace(target, positive=config.positive, negative=config.negative)
-        self._labels = LabelReader(target, config.read.missing)
+        first_labels = self._first[self.label] if self.label else pd.Series(dtype="str")
+        self._labels = LabelReader(target, config.read.missing, first_labels)
         self._classes = None
         if isinstance(self.source, ImageChunks) and (target.positive or target.negative):
             self._classes = open_images(config.input, config.label).classes

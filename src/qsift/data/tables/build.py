@@ -10,7 +10,7 @@ import pandas as pd
 from qsift.config.dataset import TableConfig
 from qsift.data.dataset import Dataset
 from qsift.data.groups import group_codes, resemblance
-from qsift.data.labels import binary_labels, class_codes
+from qsift.data.labels import binary_labels, class_codes, classes_spelt_as_gaps
 from qsift.data.names import listing, locate, quote
 from qsift.data.tables import values
 from qsift.data.tables.columns import kind_of
@@ -26,6 +26,8 @@ _TREATMENTS = {
     "date": "used by hour and weekday",
     "text": "used, one number per category",
 }
+#: Above this share the classes may be the wrong way round. A balanced sample stays below it.
+_MOSTLY_POSITIVE = 0.6
 _LABEL_NAMES = {"class", "label", "target", "fraud", "is_fraud", "isfraud", "anomaly", "is_anomaly", "y"}
 
 
@@ -83,10 +85,13 @@ def _labels(config: TableConfig, column: pd.Series, notes: list[str]) -> tuple[n
     labelled = codes >= 0
     labels, positive = binary_labels(codes[labelled], classes, config.positive, config.negative, str(column.name))
     if not labelled.all():
-        notes.append(f"Rows without a label dropped: {np.count_nonzero(~labelled):,}.")
+        hint = (
+            ' If a word such as "NA" is the normal class, name it in dataset.negative.' if labelled.mean() < 0.5 else ""
+        )
+        notes.append(f"Rows without a label dropped: {np.count_nonzero(~labelled):,}.{hint}")
     if len(classes) > 2 and not config.negative:
         notes.append(f"The label has {len(classes):,} classes; all but {quote(positive)} count as normal.")
-    if labels.mean() > 0.5 and not config.negative:
+    if labels.mean() > _MOSTLY_POSITIVE and not config.negative:
         notes.append(f"Most rows are positive ({labels.mean():.0%}); set dataset.positive if that is wrong.")
     return labelled, labels, positive
 
@@ -109,11 +114,13 @@ def build_table(config: TableConfig, path: Path) -> Dataset:
         raise QsiftError(f"dataset.{setting} is set but dataset.label is not. Name the label's column.")
     # Dropped columns stay text, so that no doubt about their values can stop the job.
     as_text = [name for name in (label, group_column, *unused) if name and name != time_column]
-    table = load_table(file, config.read, "dataset.read.", as_text)
+    table = load_table(file, config.read, "dataset.read.", as_text, label)
     frame, notes = table.frame, table.notes
 
     labels = positive = times = groups = None
-    if label:
+    if label and (cells := table.label_cells) is not None:
+        classes = classes_spelt_as_gaps(cells, [*config.positive, *config.negative], config.read.missing)
+        frame[label] = values.as_categories(cells, config.read.missing, classes)
         labelled, labels, positive = _labels(config, frame[label], notes)
         frame = frame if labelled.all() else frame[labelled]
         unused[label] = "label"
@@ -187,5 +194,5 @@ def build_table(config: TableConfig, path: Path) -> Dataset:
         notes=tuple(notes),
         times=times,
         groups=groups,
-        source_rows=None if len(frame) == len(table.frame) else frame.index.to_numpy(),
+        source_rows=None if frame.index.equals(pd.RangeIndex(len(table.frame))) else frame.index.to_numpy(),
     )

@@ -13,16 +13,18 @@ NO_MOMENT = np.datetime64("NaT", "us")
 
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _YEAR = r"(?:\d{4}|\d{2})"
-_YEAR_FIRST = r"\d{4}[/.-]\d{1,2}[/.-]\d{1,2}"
+_YEAR_FIRST = r"\d{4}[/.年-]\d{1,2}[/.月-]\d{1,2}日?"
 #: The one form that has two readings: the day may come first, or the month.
 _YEAR_LAST = rf"\d{{1,2}}[/.-] ?\d{{1,2}}[/.-] ?{_YEAR}"
 _NAMED_MONTH = (
     r"(?:[a-z]+day,? |[a-z]{3}, )?"
     rf"(?:\d{{1,2}}\.?[ /-]?{_MONTH}[ /-]?|{_MONTH} \d{{1,2}}(?:st|nd|rd|th)?,? ){_YEAR}"
 )
-_DATE = rf"(?i)^(?P<day>{_YEAR_FIRST}|{_YEAR_LAST}|{_NAMED_MONTH})(?:,?[ t]+(?P<clock>\d{{1,2}}:\d\d.*|\d\d))?$"
+#: The time of day, with what parts it from the day. The second form is that of SAS, Oracle, Db2 and web servers' logs.
+_CLOCK = r",?[ t]+(?:\d{1,2}:\d\d.*|\d\d)|[ :-]\d\d?[:.]\d\d[:.]\d\d.*"
+_DATE = rf"(?i)^(?P<day>{_YEAR_FIRST}|{_YEAR_LAST}|{_NAMED_MONTH})(?P<clock>{_CLOCK})?$"
 #: Tried in turn on a time of day. The last reads anything, but slowly.
-_CLOCK_FORMATS = ("ISO8601", "%Y-%m-%d %I:%M:%S %p", "%Y-%m-%d %I:%M %p", "mixed")
+_CLOCK_FORMATS = ("ISO8601", "%Y-%m-%d %I:%M:%S %p", "%Y-%m-%d %I:%M:%S.%f %p", "%Y-%m-%d %I:%M %p", "mixed")
 #: As in POSIX, the years 69 to 99 are in the twentieth century.
 _FIRST_SHORT_YEAR = 1969
 _SPREADSHEET_EPOCH = np.datetime64("1899-12-30", "us")
@@ -109,7 +111,8 @@ def _day(year: int, month: int, day: int) -> date | None:
 def _times_of_day(clocks: pd.Index) -> np.ndarray:
     """Return how long after midnight in UTC each time is."""
     midnight = "2000-01-01"
-    text = pd.Series([f"{midnight} {clock or '00:00'}" for clock in clocks.tolist()], dtype="str")
+    clocks = clocks.str.lstrip(", tT:-").str.replace(r"^(\d+)\.(\d\d)\.", r"\1:\2:", regex=True)
+    text = pd.Series(f"{midnight} " + clocks.where(clocks != "", "00:00"))
     plain = plain_dates(text)
     moments = np.full(len(text), NO_MOMENT) if plain is None else plain
     for layout in _CLOCK_FORMATS:

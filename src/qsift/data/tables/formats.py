@@ -1,5 +1,6 @@
 """The formats whose cells come typed, each read by its own library, and the choice of a file's format."""
 
+import codecs
 import io
 import json
 import re
@@ -25,6 +26,7 @@ from qsift.errors import QsiftError
 
 #: The lines of a JSON Lines file whose keys name its columns.
 _NAMING_LINES = 10_000
+_MARKUP = re.compile(rb"\s*<(\?xml|!doctype|html|table)\b", re.IGNORECASE)
 
 
 def open_table(path: Path, options: ReadOptions, setting: str, expected: Collection[str] = ()) -> TableFile:
@@ -36,7 +38,7 @@ def open_table(path: Path, options: ReadOptions, setting: str, expected: Collect
         return ParquetFolder(path)
     source = Source(path)
     with source.open() as stream:
-        magic = stream.read(8)
+        magic = stream.read(16).removeprefix(codecs.BOM_UTF8)
     if magic.startswith(b"PAR1") or source.suffix == ".parquet":
         return Parquet(source)
     if source.suffix in (".npy", ".npz", ".mat"):
@@ -49,6 +51,8 @@ def open_table(path: Path, options: ReadOptions, setting: str, expected: Collect
         return ArffFile(source, options, setting, expected)
     if source.suffix in (".jsonl", ".ndjson") or magic.startswith(b'{"'):
         return JsonLines(source, options, setting, scoring=bool(expected))
+    if _MARKUP.match(magic):  # Web applications often export a page under the name of a workbook.
+        raise QsiftError(f"{quote(path.name)} is a web page or XML. Open it in a spreadsheet and save it as CSV.")
     if source.suffix in (".7z", ".tar", ".tgz", ".json", ".pkl", ".feather"):
         raise QsiftError(
             f"{quote(path.name)} is in no format that qsift reads. Unpack it, or save it as CSV or Parquet."

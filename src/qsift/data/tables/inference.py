@@ -142,7 +142,7 @@ def _sample(column: pd.Series) -> pd.Series:
 
 def _examine(raw: pd.Series, is_code: bool, missing: tuple[str, ...]) -> _Evidence:
     if is_code or isinstance(raw.dtype, pd.CategoricalDtype):
-        return _Evidence("text", typed=_categories(raw, missing))
+        return _Evidence("text", typed=values.as_categories(raw, missing))
     if raw.dtype == object:
         raw = raw.infer_objects()
     if isinstance(raw.dtype, np.dtype) and raw.dtype.kind in "fiub" and not missing:
@@ -183,7 +183,7 @@ def _examine(raw: pd.Series, is_code: bool, missing: tuple[str, ...]) -> _Eviden
         settled = with_point.sum() != with_comma.sum()
         return _Evidence("number", ("." if with_point.sum() > with_comma.sum() else ",") if settled else None)
     if with_point.any() or with_comma.any() or versions:
-        return _Evidence("text", typed=_categories(raw, missing))
+        return _Evidence("text", typed=values.as_categories(raw, missing))
     return _Evidence("text", typed=values.as_text(raw, missing))
 
 
@@ -198,13 +198,6 @@ def _exact_numbers(raw: pd.Series) -> np.ndarray | None:
     if values.plain_numbers(cells[:_SAMPLE_ROWS]) is None:  # The cast below also takes 0x1F.
         return None
     return values.plain_numbers(cells, whole=True)
-
-
-def _categories(raw: pd.Series, missing: tuple[str, ...]) -> pd.Series:
-    """Return ``as_text`` as a categorical, working on the distinct values alone."""
-    codes, cells = pd.factorize(raw.astype("str") if raw.dtype == object else raw)
-    words = pd.Categorical(values.as_text(pd.Series(cells), missing))
-    return pd.Series(words.take(codes, allow_fill=True), raw.index, name=raw.name)
 
 
 def _note_on_units(typed: pd.Series) -> str | None:
@@ -252,7 +245,7 @@ def _read(column: Column, raw: pd.Series, setting: str) -> tuple[Column, pd.Seri
     what = f"{quote(column.name)} holds {column.kind}s, but other text in {unread.sum():,} of its rows"
     slips = unread.sum() <= max(1, _MOST_SLIPS * (typed.count() + unread.sum()))
     if not slips and (typed.nunique() <= _MOST_CODES or len(words) > _MOST_CODES):
-        return replace(column, kind="text"), _categories(raw, column.missing), f"{what}: read as categories."
+        return replace(column, kind="text"), values.as_categories(raw, column.missing), f"{what}: read as categories."
     strays = tuple(sorted({digest(value_key(word)) for word in words[:_MOST_STRAYS]}))
     return replace(column, strays=strays), typed, f"{what} (first in row {unread.argmax() + 1:,}): read as missing."
 

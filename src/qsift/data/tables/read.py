@@ -1,5 +1,6 @@
 """Read a whole table into typed columns."""
 
+import re
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -26,6 +27,8 @@ _TOTALS = {"total", "totals", "grand total", "sum", "summe", "gesamt", "totaal",
 _ROUNDING = 1e-3
 #: A row of totals may also hold averages or counts. Beyond this many more of them than of sums, it is none.
 _MOST_AVERAGES = 4
+#: What ``unique_names`` calls a column whose name is blank or taken.
+_MADE_UP_NAME = re.compile(r"column\d+|.*\.\d+")
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,8 @@ class Table:
     #: What was assumed about the file, and, by name, about its columns.
     notes: list[str]
     column_notes: dict[str, str]
+    #: The label's cells as the file has them. Which of them are missing depends on the classes.
+    label_cells: pd.Series | None = None
 
 
 def given_conventions(options: ReadOptions) -> Conventions:
@@ -68,6 +73,20 @@ def empty_rows(frame: pd.DataFrame) -> np.ndarray:
     return empty
 
 
+def _repeated_headers(frame: pd.DataFrame) -> np.ndarray:
+    """Return the positions of the rows that hold the columns' names, as in files that were joined."""
+    names = [name for name in frame.columns.tolist() if not _MADE_UP_NAME.fullmatch(name)]
+    if len(names) < 2 or any(dtype.kind == "f" for dtype in frame.dtypes.tolist()):
+        return np.arange(0)
+    rows = np.arange(len(frame))
+    for name in names:
+        cells = frame[name] if len(rows) == len(frame) else frame[name].iloc[rows]
+        rows = rows[cells.str.strip('\ufeff" ').eq(name).to_numpy(bool)]
+        if not rows.size:
+            break
+    return rows
+
+
 def _ends_with_totals(raw: pd.DataFrame, typed: pd.DataFrame) -> bool:
     """Whether the last row holds the sums of most of its numbers, and by more than chance."""
     is_sum = []
@@ -88,7 +107,9 @@ def _ends_with_totals(raw: pd.DataFrame, typed: pd.DataFrame) -> bool:
     return says_so or bool(typed.iloc[-1].hasnans) or sum(is_sum) > 2
 
 
-def load_table(file: TableFile, options: ReadOptions, setting: str, text: Sequence[str] = ()) -> Table:
+def load_table(
+    file: TableFile, options: ReadOptions, setting: str, text: Sequence[str] = (), label: str | None = None
+) -> Table:
     """Read and type an open file. The columns in ``text`` stay text."""
     given, where = given_conventions(options), quote(file.path.name)
     text = [*text, *file.text, *(file.names[i] for i in locate(options.text, file.names, f"{setting}text", where))]
@@ -98,13 +119,17 @@ def load_table(file: TableFile, options: ReadOptions, setting: str, text: Sequen
     if (empty := empty_rows(raw)).size:
         raw = raw.drop(index=raw.index[empty]).reset_index(drop=True)
         notes.append(f"Empty rows dropped: {len(empty):,}.")
+    if file.delimiter and (headers := _repeated_headers(raw)).size:
+        raw = raw.drop(index=raw.index[headers])  # The others keep their numbers, by which models record a split.
+        notes.append(f"Rows that repeat the header dropped: {len(headers):,}.")
     if raw.empty:
         raise QsiftError(f"{where} has column names but no rows. Export it again.")
     table = infer_schema(raw, given, text, setting, file.delimiter, parsed_with)
     if _ends_with_totals(raw, table.frame):
-        table = infer_schema(raw.iloc[:-1], given, text, setting, file.delimiter, parsed_with)
+        raw = raw.iloc[:-1]
+        table = infer_schema(raw, given, text, setting, file.delimiter, parsed_with)
         notes.append("Dropped the last row, which holds the sums of the others.")
-    return Table(table.frame, table.schema, notes, table.notes)
+    return Table(table.frame, table.schema, notes, table.notes, raw[label] if label else None)
 
 
 def read_table(source: str | PathLike[str] | pd.DataFrame, **options: Any) -> pd.DataFrame:
@@ -131,4 +156,4 @@ def read_table(source: str | PathLike[str] | pd.DataFrame, **options: Any) -> pd
         table = load_table(open_within_limits(Path(source).expanduser(), settings, ""), settings, "")
     for note in [*table.notes, *table.column_notes.values()]:
         warnings.warn(note, stacklevel=2)
-    return table.frame
+    return table.frame if isinstance(source, pd.DataFrame) else table.frame.reset_index(drop=True)

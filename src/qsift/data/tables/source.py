@@ -25,7 +25,7 @@ CHUNK_CELLS = 2_000_000
 _MAGIC = {
     "gzip": rb"\x1f\x8b",
     "bz2": rb"BZh[1-9](1AY&SY|\x17rE8P)",
-    "zstd": rb"\x28\xb5\x2f\xfd",
+    "zstd": rb"\x28\xb5\x2f\xfd|\x50\x2a\x4d\x18",  # pzstd starts with a frame that holds no data
     "xz": rb"\xfd7zXZ",
     "zip": rb"PK\x03\x04",
 }

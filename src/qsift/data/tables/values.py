@@ -1,6 +1,7 @@
 """Tell missing values, numbers and text apart. What a cell becomes never depends on the cells around it."""
 
 import re
+from collections.abc import Collection
 from datetime import date, timedelta
 from numbers import Number
 from typing import NamedTuple
@@ -22,7 +23,13 @@ _TRIAL_CELLS = 16
 _BEYOND_ASCII = 128
 _STR = pd.StringDtype("pyarrow", np.nan)
 
-_CURRENCY = "[$€£¥₹]|usd|eur|gbp|chf|jpy|cny|inr|cad|aud"
+#: Codes that are also words or common prefixes, such as TRY, are left out. U+20A0 to U+20C0 are currency signs.
+_CURRENCY = (
+    "(?:us|ca?|au?|nz|hk|mx|nt|r|s)?[$]|[£¥฿\u20a0-\u20c0]|[ \u00a0](?:kr[.]?|zł|kč)$"
+    "|usd|eur|gbp|chf|jpy|cny|inr|cad|aud|nzd|hkd|sgd|krw|brl|mxn|zar|sek|nok|dkk|pln|czk|huf"
+)
+#: A space of no width, and the marks of writing direction that locales put around a number.
+_INVISIBLE = "[\u200b\u200e\u200f]"
 _NUMBER = r"[+-]?(?:(?:\d+|[1-9]\d{{0,2}}(?:[{group} ']\d{{2,3}})*[{group} ']\d{{3}})(?:{mark}\d*)?|{mark}\d+)"
 _NUMBERS = {
     ".": _NUMBER.format(group=",", mark=r"\.") + r"(?:e[+-]?\d+)?",
@@ -95,12 +102,12 @@ def _as_series(cells: pa.Array, like: pd.Series) -> pd.Series:
     return pd.Series(pd.arrays.ArrowStringArray(cells, dtype=_STR), like.index, name=like.name, copy=False)
 
 
-def as_text(column: pd.Series, missing: tuple[str, ...] = ()) -> pd.Series:
-    """Return trimmed text, with NaN for every spelling of a missing value.
+def as_text(column: pd.Series, missing: tuple[str, ...] = (), spared: Collection[str] = ()) -> pd.Series:
+    """Return trimmed text, with NaN for every spelling of a missing value but the ``spared`` ones.
 
     Most cells need no change, and their first and last bytes show that much faster than trimming and comparing do.
     """
-    cells, keys = as_array(column.astype("str")), missing_keys(missing)
+    cells, keys = as_array(column.astype("str")), missing_keys(missing).difference(spared)
     first, last, is_empty = _outer_bytes(cells)
     if _may_be_space(first).any() or _may_be_space(last).any():
         cells = pc.utf8_trim_whitespace(cells)
@@ -114,6 +121,13 @@ def as_text(column: pd.Series, missing: tuple[str, ...] = ()) -> pd.Series:
         gaps[suspect] = pc.is_in(pc.utf8_lower(cells.filter(suspect)), pa.array(keys)).to_numpy(zero_copy_only=False)
         cells = pc.if_else(gaps, None, cells) if gaps.any() else cells
     return _as_series(cells, column)
+
+
+def as_categories(column: pd.Series, missing: tuple[str, ...], spared: Collection[str] = ()) -> pd.Series:
+    """Return ``as_text`` as a categorical, working on the distinct values alone."""
+    codes, cells = pd.factorize(column.astype("str") if column.dtype == object else column)
+    words = pd.Categorical(as_text(pd.Series(cells), missing, spared))
+    return pd.Series(words.take(codes, allow_fill=True), column.index, name=column.name)
 
 
 def is_blank(column: pd.Series) -> np.ndarray:
@@ -187,6 +201,7 @@ def _spelt_numbers(text: pd.Series, decimal: str) -> np.ndarray:
         text = text.mask(wide, text[wide].str.normalize("NFKC"))
     text = text.str.lower().str.replace("[\u00a0\u202f\u2009\u2019]", " ", regex=True)
     text = text.str.replace("[\u2212\u2013]", "-", regex=True)
+    text = text.str.replace(_INVISIBLE, "", regex=True).str.replace('^="(.*)"$', r"\1", regex=True)  # Excel's ="007"
     percent = text.str.endswith("%").to_numpy(bool)
     bare = text.str.replace(rf" ?(?:{_CURRENCY}) ?| ?%$|^'|'$", "", regex=True)
     bare = bare.str.replace(r"^\((.*)\)$|^(.*)-$", r"-\1\2", regex=True)

@@ -9,6 +9,7 @@ from pathlib import Path
 import mlflow
 import numpy as np
 import pandas as pd
+import yaml
 from mlflow.entities import LoggedModelOutput
 from mlflow.models import ModelSignature
 from mlflow.types.schema import AnyType, ColSpec, ParamSchema, ParamSpec, Schema, TensorSpec
@@ -23,6 +24,11 @@ _SCORING_PACKAGES = ("autoencoder", "circuits", "data", "kernels", "models")
 #: MLflow refuses these in the name of a logged model.
 _NOT_IN_NAMES = re.compile(r"""[/:.%"']""")
 _REQUIREMENTS = ("mlflow", "numpy", "pandas", "pyarrow")
+#: To check a requirement, MLflow reads the metadata of every installed package, which takes most of a second.
+#: It skips one that does not apply, so it is given this, and the true ones are written afterwards.
+_PLACEHOLDER = 'mlflow; python_version < "3"'
+#: A column counts as fractional if more than this share of a sample of its values are.
+_FRACTIONAL_SHARE, _SAMPLE_ROWS = 0.99, 10_000
 
 
 def log_model(run: Run, model: Model, stored: Path, inputs: Schema) -> str:
@@ -39,7 +45,7 @@ def log_model(run: Run, model: Model, stored: Path, inputs: Schema) -> str:
             artifacts={"model": str(stored), "source": str(source)},
             signature=_signature(model, inputs),
             input_example=model.encoder.example(),
-            pip_requirements=[f"{name}=={version(name)}" for name in _REQUIREMENTS],
+            pip_requirements=[_PLACEHOLDER],
             mlflow_model=mlflow.models.Model(
                 artifact_path=logged.artifact_location,
                 run_id=run.id,
@@ -47,6 +53,7 @@ def log_model(run: Run, model: Model, stored: Path, inputs: Schema) -> str:
                 model_id=logged.model_id,
             ),
         )
+        _write_requirements(packaged)
         run.client.log_model_artifacts(logged.model_id, str(packaged))
         run.client.log_artifacts(run.id, str(packaged), "model")  # where runs:/RUN_ID/model leads
     run.client.finalize_logged_model(logged.model_id, "READY")
@@ -54,12 +61,21 @@ def log_model(run: Run, model: Model, stored: Path, inputs: Schema) -> str:
     return logged.model_id
 
 
+def _write_requirements(packaged: Path) -> None:
+    """Pin the installed versions, in both files from which MLflow builds a model's environment."""
+    pins = [f"{name}=={version(name)}" for name in _REQUIREMENTS]
+    (packaged / "requirements.txt").write_text("\n".join(pins), encoding="utf-8")
+    conda = yaml.safe_load((packaged / "conda.yaml").read_bytes())
+    conda["dependencies"] = [{"pip": pins} if isinstance(entry, dict) else entry for entry in conda["dependencies"]]
+    (packaged / "conda.yaml").write_text(yaml.safe_dump(conda), encoding="utf-8")
+
+
 def _zip_source(target: Path) -> None:
     package = Path(qsift.__file__).parent
     paths = list(package.glob("*.py"))
     for name in _SCORING_PACKAGES:
         paths += (package / name).rglob("*.py")
-    with zipfile.ZipFile(target, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as archive:
+    with zipfile.ZipFile(target, "w", zipfile.ZIP_DEFLATED, compresslevel=1, strict_timestamps=False) as archive:
         for path in sorted(paths):
             archive.write(path, path.relative_to(package.parent))
 
@@ -99,5 +115,5 @@ def _input_type(column: pd.Series) -> str | AnyType:
 
 
 def _is_fractional(column: pd.Series) -> bool:
-    sample = column.iloc[:: len(column) // 10_000 + 1]
-    return sample.dtype.kind == "f" and (sample % 1 > 0).mean() > 0.99
+    sample = column.iloc[:: len(column) // _SAMPLE_ROWS + 1]
+    return sample.dtype.kind == "f" and (sample % 1 > 0).mean() > _FRACTIONAL_SHARE

@@ -129,7 +129,7 @@ def test_reasons_are_shapley_values_where_columns_act_in_pairs():
         exact[list(order)] += np.diff(scores(path)) / 24
     found = contributions_against(typical, scores, np.arange(4), np.array([row, typical]))
     np.testing.assert_allclose(found[0], exact)
-    assert pd.DataFrame(drivers(found, "abcd")).to_numpy().tolist() == [["c", "a", "b"], [None] * 3]
+    assert np.column_stack(list(drivers(found, "abcd").values())).tolist() == [["c", "a", "b"], [None] * 3]
 
 
 def test_stored_trees_score_as_xgboost_does_and_hold_no_training_value():

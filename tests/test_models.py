@@ -5,6 +5,7 @@ import shutil
 import site
 import subprocess
 import sys
+from importlib import metadata
 from pathlib import Path
 from urllib.error import HTTPError
 from urllib.request import Request, urlopen
@@ -13,8 +14,10 @@ import mlflow
 import numpy as np
 import pandas as pd
 import pytest
+import yaml
 from mlflow.exceptions import MlflowException
-from mlflow.pyfunc.scoring_server import parse_csv_input
+from mlflow.models import ModelSignature
+from mlflow.pyfunc.scoring_server import invocations, parse_csv_input
 from qibo.backends import NumpyBackend
 from qiskit import qasm2
 from qiskit.quantum_info import Operator
@@ -82,7 +85,9 @@ def test_a_model_holds_no_pickle_and_no_training_row(rows, job):
         ".yaml",
         ".zip",
     }
-    assert "tensorflow" not in (folder / "requirements.txt").read_text()
+    pins = [f"{name}=={metadata.version(name)}" for name in ("mlflow", "numpy", "pandas", "pyarrow")]
+    assert (folder / "requirements.txt").read_text().split() == pins
+    assert yaml.safe_load((folder / "conda.yaml").read_text())["dependencies"][-1] == {"pip": pins}
     example = json.loads((folder / "input_example.json").read_text())
     assert example["data"][0][example["columns"].index("amount")] not in set(rows["amount"])
 
@@ -135,6 +140,22 @@ def test_a_served_model_scores_rows_and_names_bad_ones(rows, loopback_server):
         with pytest.raises(HTTPError) as refusal:
             post(url, rows[:1].assign(hour=None))
         assert "the value is missing" in refusal.value.read().decode()
+
+
+def test_a_model_without_an_input_schema_takes_every_form_of_request(rows, tmp_path):
+    folder = mlflow.artifacts.download_artifacts("models:/select@champion", dst_path=tmp_path)
+    signature = mlflow.models.get_model_info(folder).signature
+    mlflow.models.set_signature(folder, ModelSignature(None, signature.outputs, signature.params))
+    model, records = mlflow.pyfunc.load_model(folder), rows[:3].to_dict("records")
+    expected = qsift.load_model(folder).predict(rows[:3], explain=True)
+    forms = [("dataframe_records", records), ("instances", records), ("inputs", records)]
+    for form, data in [*forms, ("inputs", rows[:3].to_dict("list")), ("inputs", records[0])]:
+        body = json.dumps({form: data, "params": {"explain": True}})
+        answer = pd.DataFrame(json.loads(invocations(body, "application/json", model, None).response)["predictions"])
+        assert answer["score"].tolist() == pytest.approx(expected["score"][: len(answer)].tolist())
+        assert answer["driver"][0] == expected["driver"][0]
+    with pytest.raises(MlflowException, match='no column "hour"'):
+        model.predict(rows.drop(columns="hour"))
 
 
 def test_an_image_model_takes_any_pixel_type_and_predict_reads_arrays(cli):

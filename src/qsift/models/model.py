@@ -2,12 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from pandas.api.internals import create_dataframe_from_blocks
 
 from qsift.circuits.forms import Circuits
 from qsift.data.tables.encode import TableEncoder
@@ -55,12 +56,10 @@ class Model:
         """
         encoded, problems = self._encode_most(rows)
         scores, index = self.scorer.scores(encoded), getattr(rows, "index", None)
-        if not (problems or explain):  # The usual request. Adding a column to a frame takes longer than scoring a row.
-            index = index if isinstance(index, pd.Index) else pd.RangeIndex(len(scores))
-            no_problem = pd.Series(np.empty(len(scores), object), index, dtype=object, copy=False)
-            return pd.DataFrame(self._decisions(scores) | {"problem": no_problem}, index, copy=False)
-        result = self.decide(scores, index)
-        return with_problems(self.with_drivers(result, encoded) if explain else result, problems)
+        columns = self._decisions(scores) | (drivers(self.reasons()(encoded), self.columns) if explain else {})
+        if problems:
+            return with_problems(_frame(columns, index), problems)
+        return _frame(columns | {"problem": np.full(len(scores), None)}, index)
 
     def encode(
         self, rows: Any, watch: Callable[[TypedRows], None] | None = None
@@ -84,7 +83,7 @@ class Model:
 
     def decide(self, scores: NDArray[np.float64], index: Any = None) -> pd.DataFrame:
         """Apply the threshold. Only a score known to be at or below it counts as normal."""
-        return pd.DataFrame(self._decisions(scores), index if isinstance(index, pd.Index) else None, copy=False)
+        return _frame(self._decisions(scores), index)
 
     def _decisions(self, scores: NDArray[np.float64]) -> dict[str, Any]:
         columns = {"score": scores, "is_anomaly": ~(scores <= self.threshold)}
@@ -106,8 +105,7 @@ class Model:
 
     def with_drivers(self, result: pd.DataFrame, encoded: NDArray[np.float64]) -> pd.DataFrame:
         """Add the three columns that raise each row's score most."""
-        named = drivers(self.reasons()(encoded), self.columns)
-        return result.assign(**{place: names.set_axis(result.index) for place, names in named.items()})
+        return pd.concat([result, _frame(drivers(self.reasons()(encoded), self.columns), result.index)], axis=1)
 
     def reasons(self) -> Callable[[np.ndarray], np.ndarray]:
         """Return the function from encoded rows to each column's contribution, or raise if the model has none."""
@@ -125,6 +123,19 @@ class Model:
     def circuits(self) -> Circuits:
         """Return the trained autoencoder with its angles, or the classifier's feature map."""
         return self.scorer.circuits()
+
+
+def _frame(columns: dict[str, np.ndarray], index: Any) -> pd.DataFrame:
+    """Wrap arrays as they are. pandas' constructor inspects them, which takes longer than scoring a row does."""
+    arrays = list(columns.values())
+    blocks = [(np.asarray(array)[None], np.array([place])) for place, array in enumerate(arrays)]
+    index = index if isinstance(index, pd.Index) else pd.RangeIndex(len(arrays[0]))
+    return create_dataframe_from_blocks(blocks, index, _column_names(tuple(columns)).view())
+
+
+@cache
+def _column_names(names: tuple[str, ...]) -> pd.Index:
+    return pd.Index(names)
 
 
 def _blanked(column: pd.Series, rows: np.ndarray) -> pd.Series:

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 
 import numpy as np
-import pandas as pd
 
 DRIVERS = ("driver", "driver_2", "driver_3")
 #: Changed copies of rows are scored together up to this many values, so that a served row takes one call.
@@ -30,12 +29,12 @@ def contributions_against(
     return np.vstack(parts)
 
 
-def drivers(contributions: np.ndarray, names: Sequence[str]) -> dict[str, pd.Series]:
+def drivers(contributions: np.ndarray, names: Sequence[str]) -> dict[str, np.ndarray]:
     """Name the three columns that raise each row's score most. A place is empty where no further column raises it."""
     left, rows, choices = contributions.copy(), np.arange(len(contributions)), np.array([*names, None], object)
     columns = {}
     for place in DRIVERS:
         best = left.argmax(axis=1)
-        columns[place] = pd.Series(choices[np.where(left[rows, best] > 0, best, -1)], dtype=object)
+        columns[place] = choices[np.where(left[rows, best] > 0, best, -1)]
         left[rows, best] = 0
     return columns

@@ -84,5 +84,7 @@ def excess_spread(positives: np.ndarray, rows: np.ndarray, expected: np.ndarray 
 
 def look_up(found: np.ndarray, digests: np.ndarray, numbers: np.ndarray, unseen: float) -> np.ndarray:
     """Return the number of each digest that was found."""
-    positions = np.searchsorted(digests, found)
-    return np.where(np.append(digests, 0)[positions] == found, np.append(numbers, unseen)[positions], unseen)
+    if not len(digests):
+        return np.full(len(found), unseen)
+    positions = digests.searchsorted(found)
+    return np.where(digests.take(positions, mode="clip") == found, numbers.take(positions, mode="clip"), unseen)

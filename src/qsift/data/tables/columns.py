@@ -133,7 +133,7 @@ class Column:
             codes, cells = pd.factorize(raw.map(lambda cell: (str(cell), isinstance(cell, float))))
             words = cells.tolist()
         else:
-            text = raw if raw.dtype in ("str", "category") else raw.astype("str")
+            text = raw if isinstance(raw.dtype, pd.StringDtype | pd.CategoricalDtype) else raw.astype("str")
             codes, cells = text.array.factorize()
             words = [(str(cell), raw.dtype.kind == "f") for cell in cells.tolist()]
         gaps = values.missing_keys(self.missing)

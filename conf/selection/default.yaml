@@ -6,6 +6,7 @@ max_features: 7  # one qubit each; up to 20, and null is 12
 start_size: 3  # every set of this size is tried
 tolerance: 0.0  # a feature is added only if the KPI rises by more; -1 always goes on to max_features
 significance: 1.0  # and only if the log loss falls by this many standard errors; null does not test that
+min_features: 1  # start features that fail that test are dropped, down to this many features; null drops none
 strategy: forward  # forward adds features; floating also drops those that later ones made needless
 beam_width: 1  # how many of the best sets of each size are extended
 shortlist: 20  # this many screened features form the start sets, and twice as many may join; null tries all

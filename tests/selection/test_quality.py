@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+from qiskit.circuit.library import zz_feature_map
 from scipy.special import expit
 from sklearn.metrics import roc_auc_score
 
@@ -13,6 +14,7 @@ from qsift.evaluation.selection_report import kpi_history
 from qsift.kernels.maps.build import build_map
 from qsift.kernels.observable import expectations
 from qsift.selection import fitting
+from qsift.selection.significance import ranking_losses, standard_errors
 
 
 def logistic_table(seed, rows, columns, offset=0.0):
@@ -102,3 +104,60 @@ def test_havliceks_columns_are_found_among_noise(select, bandwidth, shortlist):
 def test_values_that_only_look_like_angles_are_scaled(select):
     X = np.random.default_rng(0).uniform(0, 2 * np.pi, (600, 4))
     assert select(X, X[:, 0] + X[:, 1] > 6, bandwidth="auto").bandwidth_ is not None
+
+
+@pytest.mark.parametrize("signals", [1, 2])
+def test_noise_seldom_stays_in_the_start_set(select, signals):
+    exact = 0
+    for seed in range(8):
+        rng = np.random.default_rng(seed)
+        X = rng.normal(size=(1500, 7))
+        y = rng.random(1500) < expit(1.5 * X[:, :signals].sum(axis=1) - 2)
+        selector = select(X, y, bandwidth=0.7, train_rows=500, refit_rows=500)
+        exact += selector.selected_.tolist() == list(range(signals))
+        assert set(range(signals)) <= set(selector.selected_)
+        assert kpi_history(selector).index[-1] == len(selector.selected_)
+        assert tuple(selector.selected_) in selector.candidates_["features"].tolist()
+    assert exact >= 5
+
+
+def test_pruning_keeps_forced_features_the_minimum_and_what_the_map_needs(select, planted):
+    X, y = planted[0], planted[0]["a"] > 0
+
+    def at_least_two(features):
+        if features < 2:
+            raise ValueError("It takes two features or more.")
+        return zz_feature_map(features)
+
+    def selected(**arguments):
+        return select(X, y, max_features=3, **arguments).selected_.tolist()
+
+    pruned = select(X, y, max_features=3, resamples=3)
+    assert pruned.selected_.tolist() == [0] and pruned.selection_frequencies_.tolist() == [1] + [0] * 7
+    assert selected(include=["h"]) == [0, 7]
+    assert len(selected(min_features=2)) == len(selected(feature_map=at_least_two)) == 2
+    assert len(selected(min_features=None)) == len(selected(significance=None)) == 3
+
+
+def test_each_classs_ranking_losses_add_up_to_what_the_roc_auc_lacks():
+    scores, positive = np.random.default_rng(0).integers(0, 9, 200), np.arange(200) < 40
+    losses = ranking_losses(scores, positive)
+    assert [losses[positive].sum(), losses[~positive].sum()] == pytest.approx([1 - roc_auc_score(positive, scores)] * 2)
+
+
+def test_repeating_each_customers_row_does_not_make_a_gain_stand_out():
+    rng = np.random.default_rng(0)
+    gains, positive, customers = rng.normal(0.1, 1, 200), np.arange(200) < 40, np.arange(200)
+    once = standard_errors(gains, positive, customers)
+    assert standard_errors(*(np.repeat(each, 9) for each in (gains, positive, customers))) == pytest.approx(once)
+    assert once == pytest.approx(gains.sum() / np.sqrt(40 * gains[:40].var() + 160 * gains[40:].var()))
+
+
+def test_noise_seldom_joins_among_repeat_customers(select):
+    joined, customers = 0, np.tile(np.arange(300), 10)
+    for seed in range(8):
+        X, y, _ = logistic_table(seed, 300, 12, offset=-1)
+        X = X[customers] + np.random.default_rng(seed).normal(0, 0.01, (3000, 12))
+        arguments = {"include": [0, 1, 2], "bandwidth": 0.7, "train_rows": 500, "refit_rows": 500}
+        joined += len(select(X, y[customers], {"groups": customers}, **arguments).selected_) > 3
+    assert joined <= 3

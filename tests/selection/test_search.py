@@ -46,7 +46,7 @@ def test_ten_million_candidates_are_made_on_demand():
     [{}, {"folds": 3}, {"entanglement": "linear", "reps": 3}, {"feature_map": "pauli", "paulis": ["Y", "ZZ", "Z"]}],
 )
 def test_a_planted_interaction_is_found(select, arguments):
-    selector = select(**arguments)
+    selector = select(**arguments, min_features=3)
     assert selector.steps_["features"][0] == (1, 4, 6)
     assert set(np.argsort(selector.feature_importances_)[-3:]) == {1, 4, 6}
     assert selector.n_candidates_ == len(selector.candidates_) == 56 + 5

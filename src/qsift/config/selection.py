@@ -44,7 +44,7 @@ RULES = MAP_RULES | {
     "resamples": whole(0),
     **dict.fromkeys(["kpi", "scoring"], one_of(KPIS)),
     "undersampling": one_of(["soft", "hard", "random", "balanced"]),
-    "max_features": whole(1, MAX_MAP_QUBITS).or_else(None),
+    **dict.fromkeys(["min_features", "max_features"], whole(1, MAX_MAP_QUBITS).or_else(None)),
     "start_size": whole(1, MAX_MAP_QUBITS),
     "beam_width": whole(1),
     **dict.fromkeys(["train_rows", "refit_rows", "validation_rows"], whole(2)),
@@ -97,6 +97,7 @@ class SelectionConfig(Section):
     shortlist: int | None = None
     significance: float | None = None
     resamples: int = 0
+    min_features: int | None = None
 
 
 def estimator_arguments(circuit: FeatureMapConfig, selection: SelectionConfig) -> dict[str, Any]:

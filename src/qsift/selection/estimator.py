@@ -28,10 +28,11 @@ from qsift.selection.results import candidate_frame, write_parquet
 
 
 class QuantumFeatureSelector(SelectorMixin, BaseEstimator):
-    """Selects the features on which a quantum-kernel classifier does best. docs/qfis.md has every argument.
+    """Selects the features on which a quantum-kernel classifier does best. docs/python.md describes the arguments.
 
     It scores every set of ``start_size`` features on validation rows, then adds the best feature at a time
-    while the gain stands out from the noise, and refits the winner. The greater label is positive.
+    while the gain stands out from the noise, drops the start features whose gain does not, and refits the winner.
+    The greater label is positive.
     """
 
     def __init__(
@@ -40,6 +41,7 @@ class QuantumFeatureSelector(SelectorMixin, BaseEstimator):
         max_features: int | None = 7,
         scoring: str = "average_precision",
         start_size: int = 3,
+        min_features: int | None = 1,
         tolerance: float = 0.0,
         significance: float | None = 1.0,
         strategy: str = "forward",
@@ -77,6 +79,7 @@ class QuantumFeatureSelector(SelectorMixin, BaseEstimator):
         self.max_features = max_features
         self.scoring = scoring
         self.start_size = start_size
+        self.min_features = min_features
         self.tolerance = tolerance
         self.significance = significance
         self.strategy = strategy
@@ -133,7 +136,7 @@ class QuantumFeatureSelector(SelectorMixin, BaseEstimator):
         inputs = gather(self, X, y, X_val, y_val, groups, may_be_missing, row_weights)
         with threadpool_limits(1, "blas"):
             fitting = Fitting(self, inputs, prevalence)
-            result = fitting.search().run(callback or (lambda event: None))
+            result = fitting.select(callback or (lambda event: None))
             winner = fitting.refit(result.selected)
             winner.refuse_a_constant()
             self.selection_frequencies_ = fitting.frequencies(result)

@@ -1,23 +1,30 @@
 """One fit of the selector: from its checked rows to a search, and from the selected features to a classifier."""
 
+from contextlib import suppress
 from dataclasses import replace
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
 from joblib import effective_n_jobs
 
+from qsift.errors import QsiftError
 from qsift.kernels.cost import check_memory
 from qsift.kernels.maps.build import build_map
+from qsift.kernels.maps.feature_maps import FeatureMap
 from qsift.selection import angles
+from qsift.selection.evaluators import FoldEvaluator
+from qsift.selection.events import Callback
 from qsift.selection.executors import ThreadExecutor
 from qsift.selection.families import Family, candidate_loss, class_weight_of, family_of, grid_of
 from qsift.selection.inputs import Inputs
 from qsift.selection.kpis import Criteria
 from qsift.selection.problem import Fold, Problem
+from qsift.selection.pruning import prune
 from qsift.selection.sampling import Sampling
 from qsift.selection.screening import SCREENED_ROWS, screen
 from qsift.selection.search import Search, SearchResult
-from qsift.selection.significance import gain_test
+from qsift.selection.significance import GainTest
 from qsift.selection.stability import selection_frequencies
 from qsift.selection.strategies import STRATEGIES
 from qsift.selection.tuning import promising_sets, tune
@@ -48,8 +55,7 @@ class Fitting:
         self.constant_features = np.union1d(constant, columns[~varies[columns]])
         self.space = replace(self.space, free=tuple(feature for feature in self.space.free if varies[feature]))
 
-        shape = (selector.reps, selector.entanglement, selector.paulis, selector.trainable)
-        maps = {size: build_map(selector.feature_map, size, *shape) for size in self.space.sizes}
+        maps = {size: self._map(size) for size in self.space.sizes}
         share = float(prevalence or inputs.rows.labels.mean())
         criteria = Criteria(selector.scoring, share, float(selector.false_positive_rate))
         loss = candidate_loss(selector)
@@ -83,11 +89,18 @@ class Fitting:
             self.problem = tune(self.problem, self.family, sets, self._threads)
             self.try_angles(sets)
         selector, family = self._selector, self.family
-        build = family.build_unmetered if family.factory.metered else family.factory.build
-        stands_out = gain_test(build(self.problem), selector.significance, len(self._inputs.space.free))
-        strategy = STRATEGIES[selector.strategy](self.space, selector.tolerance, stands_out)
+        strategy = STRATEGIES[selector.strategy](self.space, selector.tolerance, self._gain_test)
         executor = selector.executor or self._threads
         return Search(self.problem, strategy, family.factory, executor, self._threads, selector.journal)
+
+    def select(self, callback: Callback) -> SearchResult:
+        """Run the search, and drop the start features that add nothing to its answer."""
+        result = self.search().run(callback)
+        if self._gain_test is None or self._selector.min_features is None:
+            return result
+        self.problem = self._gain_test.evaluator.problem
+        fewest = max(self._selector.min_features, min(self.problem.maps))
+        return prune(result, self._gain_test, self.space.forced, fewest, callback)
 
     def frequencies(self, result: SearchResult) -> np.ndarray:
         """Return the share of resamples that choose each feature; NaN if there are none."""
@@ -112,6 +125,33 @@ class Fitting:
         return better_of(
             fit_winner(family, problem, training, *validation), fit_winner(family, self.problem, searched, *validation)
         )
+
+    @cached_property
+    def _gain_test(self) -> GainTest | None:
+        """There is none if a negative tolerance accepts losses, or if the evaluator gives no scores of rows."""
+        selector, family, inputs = self._selector, self.family, self._inputs
+        if selector.significance is None or selector.tolerance < 0:
+            return None
+        build = family.build_unmetered if family.factory.metered else family.factory.build
+        evaluator = build(replace(self.problem, maps={**self.problem.maps, **self._smaller_maps()}))
+        if not isinstance(evaluator, FoldEvaluator):
+            return None
+        sampling = self._sampling(self.space.features, selector.train_rows)
+        groups = [sampling.validation_groups(split.validation, inputs.groups) for split in inputs.splits]
+        return GainTest(evaluator, np.concatenate(groups), selector.significance, len(inputs.space.free))
+
+    def _smaller_maps(self) -> dict[int, FeatureMap]:
+        """Return the maps of the sizes from the start's down to ``min_features``, as far as the map has them."""
+        start_size, maps = self.space.sizes[0], {}
+        with suppress(QsiftError):
+            for size in reversed(range(self._selector.min_features or start_size, start_size)):
+                maps[size] = self._map(size)
+        return maps
+
+    def _map(self, size: int) -> FeatureMap:
+        selector = self._selector
+        shape = (selector.reps, selector.entanglement, selector.paulis, selector.trainable)
+        return build_map(selector.feature_map, size, *shape)
 
     def _spread_folds(self, sampling: Sampling) -> tuple[Fold, ...]:
         """Return folds in which each feature has its position among all the columns."""

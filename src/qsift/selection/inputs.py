@@ -77,17 +77,15 @@ def _typed(parts: list[pd.DataFrame], excluded: set[int]) -> tuple[list[pd.DataF
     return [whole], schema
 
 
-def _groups(parts: Sequence[pd.DataFrame], groups: Any) -> np.ndarray:
-    """Return a number for each row that it shares with its duplicates and with the rest of its group."""
-    duplicates = duplicate_groups(pd.concat(parts, ignore_index=True))
+def _groups(groups: Any, rows: int) -> np.ndarray:
+    """Number the user's groups. Without any, each row is its own."""
     if groups is None:
-        return duplicates
-    if np.shape(groups) != duplicates.shape:
+        return np.arange(rows)
+    if np.shape(groups) != (rows,):
         raise QsiftError(
-            f"groups: shape {np.shape(groups)} does not fit. Give one for each of the {len(duplicates)} rows "
-            "of X and X_val."
+            f"groups: shape {np.shape(groups)} does not fit. Give one for each of the {rows} rows of X and X_val."
         )
-    return join_groups(duplicates, pd.factorize(np.asarray(groups), use_na_sentinel=False)[0])
+    return pd.factorize(np.asarray(groups), use_na_sentinel=False)[0]
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,6 +97,8 @@ class Inputs:
     splits: list[Holdout]
     space: Space
     identifiers: list[int]
+    #: For each row, a number that it shares with the rest of its group.
+    groups: np.ndarray
 
 
 def gather(
@@ -147,8 +147,10 @@ def gather(
         validated = positive[held_out] if X_val is not None else positive
         rare = min(validated.sum(), (~validated).sum()) * (1 if X_val is not None else selector.validation_size)
         folds = _FOLDS if rare < _ENOUGH else 1
+    groups = _groups(groups, len(positive))
     if X_val is None or folds > 1:
-        groups = _groups([part.iloc[:, features] for part in parts], groups)
+        searched = pd.concat([part.iloc[:, features] for part in parts], ignore_index=True)
+        groups = join_groups(duplicate_groups(searched), groups)
         place = places(positive, groups, Stream.FOLDS.of(seed))
         held_out = place < selector.validation_size if X_val is None else held_out
     splits = [holdout := rows.split(held_out, "Give more such rows, or hold out another share.")]
@@ -159,7 +161,7 @@ def gather(
         except QsiftError:
             if selector.folds != "auto":  # With too few rows for folds, auto holds some out.
                 raise
-    return Inputs(rows, holdout, splits, space, identifiers)
+    return Inputs(rows, holdout, splits, space, identifiers, groups)
 
 
 def column_positions(setting: str, wanted: Any, names: Sequence[str]) -> set[int]:

@@ -144,11 +144,21 @@ class Sampling:
         kept, stands_for = draw_weighted(*arguments) if weighted else (draw(*arguments), 1.0)
         return Training(encoder, matrix[kept], rows.labels[positions[kept]], rows.weights[positions[kept]] * stands_for)
 
+    def validation(self, positions: np.ndarray) -> np.ndarray:
+        """Return the rows to score on. They are drawn at random within each class, so that the KPIs stay fair."""
+        rng = Stream.VALIDATION_ROWS.of(self.rows.seed)
+        return positions[undersample(self.rows.labels[positions], self.validation_rows, rng)]
+
+    def validation_groups(self, positions: np.ndarray, groups: np.ndarray) -> np.ndarray:
+        """Return the group of each validation row of a fold, in the fold's order."""
+        drawn = self.validation(positions)
+        return groups[drawn[np.argsort(~self.rows.labels[drawn], kind="stable")]]
+
     def fold(self, training: np.ndarray, validation: np.ndarray) -> Fold:
-        """Validation rows are only ever sampled at random within a class, so that the KPIs stay fair."""
-        rows, rng = self.rows, Stream.VALIDATION_ROWS.of(self.rows.seed)
+        """Return the encoded and scaled rows that candidates are fitted and scored on."""
+        rows = self.rows
         encoder, matrix, labels, weights = self.training(training)
-        validation = validation[undersample(rows.labels[validation], self.validation_rows, rng)]
+        validation = self.validation(validation)
         positive = rows.labels[validation]
         held_out = encoder.transform(rows.take(validation, self.columns))[np.argsort(~positive, kind="stable")]
         if self.scaling is not None:

@@ -1,7 +1,7 @@
 """How often each feature is chosen when the rows are resampled.
 
 Each resample draws one fold's training and validation rows with replacement, and repeats the search among the features
-that came close, up to the size that was selected. It is a quick search: features that were far behind get no chance.
+that came close, until it has the selected size. It is a quick search: features that were far behind get no chance.
 """
 
 from collections.abc import Callable
@@ -48,9 +48,10 @@ def selection_frequencies(
         while True:
             ranked = best_first(np.arange(len(sets)), evaluator(sets), kpi)[0]
             best = sets[ranked[0] if len(ranked) else 0]
-            if len(best) >= len(result.selected):
+            if len(best) == len(result.selected):
                 return best
-            sets = close.additions([best.tolist()])
+            is_small = len(best) < len(result.selected)
+            sets = close.additions([best.tolist()]) if is_small else close.removals(best.tolist())
 
     chosen = [best for _, best in threads.map(choose, enumerate(np.arange(resamples)[:, None]))]
     return np.bincount(np.concatenate(chosen), minlength=width) / resamples

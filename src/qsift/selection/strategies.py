@@ -36,14 +36,11 @@ class Strategy(Protocol):
 
 @dataclass(frozen=True)
 class Forward:
-    """QFIS: add the best feature at a time, while the KPI rises by more than ``tolerance`` and the gain stands out.
-
-    A negative tolerance accepts losses, so it asks nothing of a gain.
-    """
+    """QFIS: add the best feature at a time, while the KPI rises by more than ``tolerance`` and the gain stands out."""
 
     space: Space
     tolerance: float
-    stands_out: GainTest | None = None
+    gain_test: GainTest | None = None
 
     @property
     def counts(self) -> list[int]:
@@ -55,7 +52,7 @@ class Forward:
         current = _last_accepted(steps)
         if kpi - current.kpi <= self.tolerance + _ROUNDING:
             return False
-        return self.stands_out is None or self.tolerance < 0 or self.stands_out(current.features, features, is_leader)
+        return self.gain_test is None or self.gain_test.stands_out(current.features, features, is_leader)
 
     def propose(self, leaders: Sequence[Sequence[int]], steps: Sequence[Step]) -> Candidates | None:
         if not steps[-1].accepted or steps[-1].size == self.space.sizes[-1]:

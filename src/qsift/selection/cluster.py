@@ -22,7 +22,10 @@ from qsift.selection.evaluators import Evaluator
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-_POLL_SECONDS = 1.0
+#: How often the workers are counted during a search, and while there are none yet.
+_POLL_SECONDS, _FIRST_POLL_SECONDS = 1.0, 0.1
+#: Tasks in flight for each worker thread, so that none waits for the scheduler between two.
+_TASKS_A_THREAD = 3
 #: Dask's fixed trim threshold makes glibc map every large array afresh, which costs a worker an eighth of its time.
 _WORKER_SETTINGS = {"distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None}
 
@@ -55,7 +58,7 @@ class Cluster:
         self._last_worker = time.monotonic()
         self.workers = 0
         while not self._look_at_workers():
-            time.sleep(0.1)
+            time.sleep(_FIRST_POLL_SECONDS)
 
     def map(self, evaluator: Evaluator, batches: Iterable[tuple[int, np.ndarray]]) -> Iterator[tuple[int, np.ndarray]]:
         """Yield ``(tag, evaluator(sets))`` as batches finish, with a few batches in flight for each thread."""
@@ -81,7 +84,7 @@ class Cluster:
         looked = time.monotonic()
         try:
             while True:
-                while len(running) < 3 * max(self.workers, 1) and (task := next(tasks, None)):
+                while len(running) < _TASKS_A_THREAD * max(self.workers, 1) and (task := next(tasks, None)):
                     future = self._client.submit(*task[1], pure=False)
                     running[future] = task[0]
                     future.add_done_callback(finished.put)

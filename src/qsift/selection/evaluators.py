@@ -22,6 +22,10 @@ from qsift.selection.problem import Fold, Problem
 
 #: The most training rows for which the exact evaluator builds a Gram matrix.
 _GRAM_ROWS = 2048
+#: A kernel's decision values are rounded to this many decimals, so that equal rows stay tied.
+_SCORE_DIGITS = 8
+#: The decision values that are held at a time, over all sets, so that they stay in the processor's cache.
+_SCORES_AT_ONCE = 1 << 19
 
 
 class Evaluator(Protocol):
@@ -58,7 +62,7 @@ class FoldEvaluator:
     def __call__(self, sets: np.ndarray) -> np.ndarray:
         tables = []
         for number, fold in enumerate(self.problem.folds):
-            step = max(1, (1 << 19) // len(fold.validation))
+            step = max(1, _SCORES_AT_ONCE // len(fold.validation))
             parts = (self.decide_all(number, sets[at : at + step]) for at in range(0, len(sets), step))
             table = self.problem.criteria.table
             tables.append(np.vstack([table(s[:, : fold.positives], s[:, fold.positives :]) for s in parts]))
@@ -141,7 +145,7 @@ class KernelEvaluator(FoldEvaluator):
     def decide(self, fold: Fold, train: np.ndarray, validation: np.ndarray) -> np.ndarray | float:
         gram, across = self.kernel(train, validation)
         support, beta, intercept = fit_gram(gram, self.problem.bound(fold), self.problem.loss)
-        return np.round(across[:, support] @ beta + intercept, 8)
+        return np.round(across[:, support] @ beta + intercept, _SCORE_DIGITS)
 
 
 class ExactEvaluator(FoldEvaluator):

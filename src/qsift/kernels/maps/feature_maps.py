@@ -17,6 +17,8 @@ from qsift.rules import MAX_QUBITS
 
 #: A piece of a wide map's states has about this many amplitudes, and enough rows to fill a vector register.
 _WIDE_AMPLITUDES, _FEWEST_WIDE_ROWS = 2**18, 2
+#: The same for other maps, with the fewest rows that are worth a call, and the most that gain anything.
+_PIECE_AMPLITUDES, _FEWEST_ROWS, _MOST_ROWS = 2**16, 256, 4096
 
 
 @dataclass(frozen=True)
@@ -70,7 +72,7 @@ def map_from_state(state: dict[str, Any]) -> FeatureMap:
 
 def state_chunks(feature_map: FeatureMap, angles: np.ndarray) -> Iterator[np.ndarray]:
     """Yield the states of all rows, in pieces that suit the processor's cache."""
-    rows = min(4096, max(256, 1 << 16 >> feature_map.qubits))
+    rows = min(_MOST_ROWS, max(_FEWEST_ROWS, _PIECE_AMPLITUDES >> feature_map.qubits))
     if feature_map.qubits > MAX_QUBITS:
         rows = max(_FEWEST_WIDE_ROWS, _WIDE_AMPLITUDES >> feature_map.qubits)
     for start in range(0, len(angles), rows):

@@ -12,6 +12,9 @@ from qsift.files import atomic_path
 from qsift.selection.candidates import Candidates
 from qsift.selection.journal import KpiRecords
 
+#: KPIs that agree to this many decimals are tied.
+_TIE_DIGITS = 9
+
 
 @dataclass(frozen=True, eq=False)
 class Stage:
@@ -33,7 +36,11 @@ class Stage:
     def leaders(self, kpi: str, count: int) -> tuple[np.ndarray, np.ndarray]:
         """Return the numbers and KPIs of the best converged candidates, best first."""
         numbers, kpis = np.empty(0, int), np.empty((0, len(KPIS)))
+        column = KPIS.index(kpi)
         for more, rows in self.chunks():
+            if len(numbers) == count:  # Of millions of candidates, few are worth sorting.
+                contends = rows[:, column] >= kpis[-1, column] - 10.0**-_TIE_DIGITS
+                more, rows = more[contends], rows[contends]
             numbers, kpis = best_first(np.concatenate([numbers, more]), np.vstack([kpis, rows]), kpi)
             numbers, kpis = numbers[:count], kpis[:count]
         return numbers, kpis
@@ -68,7 +75,7 @@ class Stage:
 
 def best_first(numbers: np.ndarray, kpis: np.ndarray, kpi: str) -> tuple[np.ndarray, np.ndarray]:
     """Sort converged candidates by the KPI. Ties go to the higher ROC AUC, then to the earlier columns."""
-    keys = -np.round(kpis[:, [KPIS.index("roc_auc"), KPIS.index(kpi)]], 9)
+    keys = -np.round(kpis[:, [KPIS.index("roc_auc"), KPIS.index(kpi)]], _TIE_DIGITS)
     order = np.lexsort((numbers, *keys.T))
     order = order[~np.isnan(keys[order, 1])]
     return numbers[order], kpis[order]

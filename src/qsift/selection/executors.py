@@ -4,14 +4,17 @@ from collections.abc import Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass
 from itertools import islice
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 import numpy as np
 
+from qsift.selection.candidates import Space
 from qsift.selection.evaluators import Evaluator
 
 #: A tag, with feature sets or with their KPIs.
 Batch = tuple[int, np.ndarray]
+#: One that runs and one that waits, so that no thread idles between two.
+_BATCHES_A_THREAD = 2
 
 
 class Executor(Protocol):
@@ -30,6 +33,14 @@ class Executor(Protocol):
         """
 
 
+@runtime_checkable
+class TimesItself(Protocol):
+    """An executor about whose speed this machine's processor says nothing."""
+
+    def costs(self, evaluator: Evaluator, space: Space) -> dict[int, float]:
+        """Return the seconds that one worker takes for one candidate of each size, in order of size."""
+
+
 @dataclass(frozen=True)
 class ThreadExecutor:
     """Threads of this process. The solvers release the GIL."""
@@ -45,7 +56,7 @@ class ThreadExecutor:
         running: dict[Future[np.ndarray], int] = {}
         try:
             while True:
-                for tag, sets in islice(waiting, 2 * self.workers - len(running)):
+                for tag, sets in islice(waiting, _BATCHES_A_THREAD * self.workers - len(running)):
                     running[pool.submit(evaluator, sets)] = tag
                 if not running:
                     return

@@ -10,6 +10,8 @@ from qsift.rules import KPIS
 
 #: Keeps the scale of a candidate finite when all its scores are equal.
 _LEAST_SPAN = 1e-200
+#: A false-positive rate that exceeds its limit by this little, from rounding, is within it.
+_RATE_SLACK = 1e-12
 
 
 @dataclass(frozen=True)
@@ -63,7 +65,7 @@ class Criteria:
         return float(cuts[merits[stand_ins.get(self.kpi, self.kpi)].argmax()])
 
     def _allowed(self, fpr: Any) -> Any:
-        return fpr <= self.false_positive_rate + 1e-12
+        return fpr <= self.false_positive_rate + _RATE_SLACK
 
 
 def _ranks(positives: Any, negatives: Any, xp: Any) -> list[Any]:
@@ -84,7 +86,7 @@ def _ranks(positives: Any, negatives: Any, xp: Any) -> list[Any]:
 
     def in_line(scores: Any) -> Any:
         moved = (xp.astype(scores, xp.float64) - low) * scale + numbers
-        return xp.reshape(moved if xp.all(usable) else xp.where(usable, moved, numbers), (-1,))
+        return xp.reshape(xp.where(usable, moved, numbers), (-1,))
 
     of_positives, of_negatives = in_line(positives), in_line(negatives)
     searches = [(of_positives, "left"), (of_negatives, "left"), (of_negatives, "right")]

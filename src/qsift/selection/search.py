@@ -16,7 +16,7 @@ from qsift.errors import QsiftError
 from qsift.selection.candidates import Candidates, Space, set_size
 from qsift.selection.evaluators import Evaluator, EvaluatorFactory
 from qsift.selection.events import Callback, Plan, Progress, Step
-from qsift.selection.executors import Executor, ThreadExecutor
+from qsift.selection.executors import Executor, ThreadExecutor, TimesItself
 from qsift.selection.journal import Journal
 from qsift.selection.landmarks import is_wide
 from qsift.selection.problem import Problem
@@ -30,6 +30,14 @@ _RULES = "0.1.0"
 #: Once a candidate takes this long, larger ones are not timed. A feature more multiplies the time by the first factor
 #: where an observable is built, and by the second where only the states double.
 _TIMED_SECONDS, _GROWTH, _WIDE_GROWTH = 0.05, 3.0, 2.2
+#: The share of a size's candidates that may be timed, the most of them, and the seconds after which the timing stops.
+_SAMPLED_SHARE, _MOST_SAMPLED, _SAMPLING_SECONDS = 0.02, 1024, 0.3
+#: Each timed batch brings the sample to about this many times its size so far.
+_SAMPLE_GROWTH = 4
+#: Each worker gets at least this many batches of a size, so that all finish at about the same time.
+_BATCHES_A_WORKER = 4
+#: Where rounding keeps reshuffling a field of ties, rescoring stops after this many full rounds.
+_RESCORING_ROUNDS = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,6 +83,8 @@ class Search:
         """Seconds for one candidate of each size: measured while that is cheap, and then extrapolated."""
         if self.factory.metered:
             return {}
+        if isinstance(self.executor, TimesItself):
+            return self.executor.costs(self._evaluator, self.space)
         rng = np.random.default_rng(0)
         costs: dict[int, float] = {}
         self._evaluator(self.space.start()[np.arange(1)])  # Whatever is compiled on first use is not timed.
@@ -83,19 +93,23 @@ class Search:
                 is_linear = self.problem.gamma is not None or is_wide(self.problem, size - 1)
                 costs[size] = costs[size - 1] * (_WIDE_GROWTH if is_linear else _GROWTH)
                 continue
-            sets = rng.permutation(self.space.sample(size, min(1024, ceil(count / 50)), rng))
-            done, started = 0, time.perf_counter()
-            while done < len(sets) and (not done or time.perf_counter() - started < 0.3):
-                done += len(self._evaluator(sets[done : 4 * done + 1]))
-            costs[size] = (time.perf_counter() - started) / done
+            sample = self.space.sample(size, min(_MOST_SAMPLED, ceil(count * _SAMPLED_SHARE)), rng)
+            costs[size] = self._seconds_a_set(rng.permutation(sample))
         return costs
+
+    def _seconds_a_set(self, sets: np.ndarray) -> float:
+        """Time the evaluator on growing batches of these sets, beginning with one."""
+        done, seconds, started = 0, 0.0, time.perf_counter()
+        while done < len(sets) and seconds < _SAMPLING_SECONDS:
+            done += len(self._evaluator(sets[done : _SAMPLE_GROWTH * done + 1]))
+            seconds = time.perf_counter() - started
+        return seconds / done
 
     def plan(self) -> Plan:
         counts = self.strategy.counts
         resumed = self._stage(self.space.start()).records.done()
         left = [counts[0] - resumed, *counts[1:]]
-        is_timed = self._costs and getattr(self.executor, "is_timed", True)
-        seconds = float(np.dot(left, list(self._costs.values()))) / self.executor.workers if is_timed else None
+        seconds = float(np.dot(left, list(self._costs.values()))) / self.executor.workers if self._costs else None
         return Plan(
             candidates=sum(counts),
             start_candidates=counts[0],
@@ -155,7 +169,7 @@ class Search:
         done = resumed = stage.records.done()
         total, size = sum(self.strategy.counts), set_size(stage.candidates)
         callback(Progress(before + done, total, size))
-        share = ceil((stage.records.count - done) / (4 * self.executor.workers))
+        share = ceil((stage.records.count - done) / (_BATCHES_A_WORKER * self.executor.workers))
         batch = max(1, min(share, int(self.executor.batch_seconds / self._costs.get(size, np.inf))))
         batches = ((run.start, stage.candidates[np.array(run)]) for run in stage.records.missing(batch))
         with closing(cast(Generator, self.executor.map(self._evaluator, batches))) as results:
@@ -181,6 +195,6 @@ class Search:
             close = numbers[values >= values[:width].min() - _MARGIN].tolist()
             sets = ((n, stage.candidates[np.array([n])]) for n in close if n not in stage.rescored)
             stage.rescored.update((number, rows[0]) for number, rows in self.threads.map(exact, sets))
-            if len(stage.rescored) >= 4 * (width + _RUNNERS_UP):  # A field of ties that rounding reshuffles.
+            if len(stage.rescored) >= _RESCORING_ROUNDS * (width + _RUNNERS_UP):
                 numbers, kpis = best_first(np.array(list(stage.rescored)), np.array(list(stage.rescored.values())), kpi)
                 return numbers[:width], kpis[:width]

@@ -1,39 +1,67 @@
 """A feature map's states for many feature sets at once, in single precision, by any array API library ``xp``."""
 
 from functools import reduce
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from qsift.kernels.maps.angles import evaluate
-from qsift.kernels.maps.layers import Layers
+from qsift.kernels.maps.layers import FACTOR_QUBITS, Layers
+
+
+class _Layer(NamedTuple):
+    #: The fixed gates as a few Kronecker factors, from the highest qubits down.
+    factors: list[Any]
+    #: The place of its diagonal among the map's distinct ones.
+    diagonal: int
+    #: Where each amplitude comes from, or None if none moves.
+    sources: Any
 
 
 class BatchedMap:
-    """The map's layers as matrices in ``xp``'s memory."""
+    """The map's layers as matrices in ``xp``'s memory.
+
+    All rows of all sets lie side by side, so that a layer is a few large products. A GPU is slow at many tiny ones.
+    """
 
     def __init__(self, layers: Layers, xp: Any) -> None:
         self._xp, self._angles = xp, layers.angles
-        half, amplitudes = layers.matrices.shape[1] // 2, np.arange(layers.sources.shape[1])
+        amplitudes = np.arange(layers.sources.shape[1])
+        # By layer, what each angle adds to each amplitude's phase. Repetitions share theirs.
+        phases = np.zeros((len(layers.sources), len(amplitudes), len(layers.angles)), np.float32)
+        for layer, parity, angle in layers.terms:
+            phases[layer, :, angle] += (np.bitwise_count(amplitudes & parity) & 1) - 0.5
+        distinct, places = np.unique(phases, axis=0, return_inverse=True)
+        self._phases = [xp.asarray(each) for each in distinct]
         self._layers = []
-        for number, (matrices, sources) in enumerate(zip(layers.matrices, layers.sources, strict=True)):
-            # The fixed gates of the upper and of the lower qubits, and what each angle adds to each amplitude's phase.
-            high, low = (reduce(np.kron, [np.eye(1), *part[::-1]]) for part in (matrices[half:], matrices[:half]))
-            phases = np.zeros((len(amplitudes), len(layers.angles)), np.float32)
-            for _, parity, angle in layers.terms[layers.terms[:, 0] == number]:
-                phases[:, angle] += (np.bitwise_count(amplitudes & parity) & 1) - 0.5
-            arrays = high.astype(np.complex64), low.astype(np.complex64), phases, sources
-            self._layers.append([xp.asarray(array) for array in arrays])
+        for matrices, place, sources in zip(layers.matrices, places, layers.sources, strict=True):
+            groups = np.array_split(matrices[::-1], -(-len(matrices) // FACTOR_QUBITS))
+            factors = [xp.asarray(reduce(np.kron, group).astype(np.complex64)) for group in groups]
+            moves = (sources != amplitudes).any()
+            self._layers.append(_Layer(factors, int(place), xp.asarray(sources) if moves else None))
+        self._all_zeros = xp.asarray(np.eye(len(amplitudes), 1, dtype=np.complex64))
+
+    @property
+    def diagonals(self) -> int:
+        """How many arrays as large as the states are kept while they are simulated."""
+        return len(self._phases)
 
     def states(self, features: list[Any]) -> Any:
         """Return sets x amplitudes x rows, given sets x rows of angles for each qubit."""
-        xp, (sets, rows), size = self._xp, features[0].shape, 1 << len(features)
-        values = xp.stack([evaluate(angle, features, xp) for angle in self._angles], axis=1)
-        state = xp.asarray(np.eye(size, 1, dtype=np.complex64)[None])  # |0...0>, the same for every set and row
-        for high, low, phases, sources in self._layers:
-            shape = state.shape
-            state = high @ xp.reshape(state, (shape[0], high.shape[0], -1))
-            state = low @ xp.reshape(state, (shape[0], high.shape[0], low.shape[0], -1))
-            state = xp.reshape(state, shape) * xp.exp(1j * xp.astype(phases @ values, xp.complex64))
-            state = xp.take(state, sources, axis=1)
-        return xp.broadcast_to(state, (sets, size, rows))
+        xp, (sets, rows), amplitudes = self._xp, features[0].shape, self._all_zeros.shape[0]
+        side_by_side = [xp.reshape(feature, (-1,)) for feature in features]
+        values = xp.stack([evaluate(angle, side_by_side, xp) for angle in self._angles])
+        diagonals = [xp.exp(1j * (phases @ values)) for phases in self._phases]
+        state = self._all_zeros  # One column stands for all rows, until the first diagonal.
+        for layer in self._layers:
+            done = 1
+            for factor in layer.factors:
+                shape = (factor.shape[0], -1) if done == 1 else (done, factor.shape[0], -1)
+                state = factor @ xp.reshape(state, shape)
+                done *= factor.shape[0]
+            state = xp.reshape(state, (amplitudes, -1)) * diagonals[layer.diagonal]
+            if layer.sources is not None:
+                state = xp.take(state, layer.sources, axis=0)
+        by_set = xp.permute_dims(xp.reshape(state, (amplitudes, sets, rows)), (1, 0, 2))
+        # Flattening copies the view into row-major order once. CuPy would otherwise do so for each product.
+        return xp.reshape(xp.reshape(by_set, (-1,)), by_set.shape)

@@ -20,7 +20,9 @@ _H = np.array([[1, 1], [1, -1]]) * 0.5**0.5
 #: The matrix that takes each rotation's axis to Z.
 TO_Z = {"rx": _H, "ry": _H * [1, -1j], "rz": np.eye(2)}
 #: A wide map's fixed gates are applied to this many qubits at a time: more cost arithmetic, and fewer cost passes.
-_FACTOR_QUBITS = 5
+FACTOR_QUBITS = 5
+#: Fixed gates that undo each other leave no more than this rounding error.
+_ROUNDING = 1e-14
 
 
 @dataclass(frozen=True, eq=False)
@@ -116,7 +118,7 @@ class Layers:
     def _steps(self) -> list[tuple[list[np.ndarray], tuple[tuple[int, int], ...], np.ndarray | None]]:
         """Each layer's matrices as a few Kronecker factors, real if they can be, its terms, and any permutation."""
         steps, qubits = [], self.matrices.shape[1]
-        count = 2 if qubits <= MAX_QUBITS else -(-qubits // _FACTOR_QUBITS)
+        count = 2 if qubits <= MAX_QUBITS else -(-qubits // FACTOR_QUBITS)
         for layer, (matrices, sources) in enumerate(zip(self.matrices, self.sources, strict=True)):
             matrices = matrices if matrices.imag.any() else matrices.real
             factors = [reduce(np.kron, [np.eye(1), *part]) for part in np.array_split(matrices[::-1], count)]
@@ -143,7 +145,7 @@ def _multiplied(factors: list[np.ndarray], state: np.ndarray) -> np.ndarray:
 
 
 def _is_phase(matrix: np.ndarray) -> bool:
-    return bool(np.abs(matrix - matrix[0, 0] * np.eye(2)).max() < 1e-14)
+    return bool(np.abs(matrix - matrix[0, 0] * np.eye(2)).max() < _ROUNDING)
 
 
 def _phasors(angles: np.ndarray) -> np.ndarray:

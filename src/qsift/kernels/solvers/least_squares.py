@@ -34,9 +34,9 @@ def spaced_rows(positive: Array, count: int) -> Array:
 
 def coordinates(states: Array, xp: Any = np) -> Array:
     """Return sets x amplitudes^2 x rows: each row's density matrix, packed as in `qsift.kernels.observable`."""
-    real, imag = xp.real(states), xp.imag(states)
-    packed = real[:, :, None, :] * (real - imag)[:, None, :, :] + imag[:, :, None, :] * (real + imag)[:, None, :, :]
-    return xp.reshape(packed, (states.shape[0], -1, states.shape[-1]))
+    # Re z + Im z = Re((1 - i) z), so one product gives them all.
+    products = states[:, :, None, :] * ((1 - 1j) * xp.conj(states))[:, None, :, :]
+    return xp.reshape(xp.asarray(xp.real(products), copy=True), (states.shape[0], -1, states.shape[-1]))
 
 
 def ridge(
@@ -49,17 +49,23 @@ def ridge(
     """
     targets, shares = np.where(positive, 1.0, -1.0), weights / weights.sum()
     mean_target = float(targets @ shares)
-    means = features @ xp.asarray(shares, dtype=features.dtype)
+    means = _sums_over_rows(features, shares, xp)
     features -= means[..., None]
     if (weights != 1).any():
         features *= xp.asarray(np.sqrt(weights), dtype=features.dtype)
     gram = features @ features.mT
-    moments = features @ xp.asarray(np.sqrt(weights) * (targets - mean_target), dtype=features.dtype)
+    moments = _sums_over_rows(features, np.sqrt(weights) * (targets - mean_target), xp)
     ridges = xp.asarray(np.eye(features.shape[1]) / np.array(penalties)[:, None, None])
     matrices = gram[:, None, :, :] + ridges
     sides = xp.broadcast_to(xp.astype(moments, matrices.dtype)[:, None, :, None], (*matrices.shape[:-1], 1))
     slopes = xp.linalg.solve(matrices, sides)[..., 0]
     return slopes, mean_target - xp.sum(slopes * means[:, None, :], axis=-1)
+
+
+def _sums_over_rows(features: Array, factors: np.ndarray, xp: Any) -> Array:
+    """Return ``features @ factors`` by one product for all sets, since a GPU is slow at many thin ones."""
+    sums = xp.reshape(features, (-1, len(factors))) @ xp.asarray(factors, dtype=features.dtype)
+    return xp.reshape(sums, features.shape[:-1])
 
 
 def fit_on_coordinates(features: Array, solve: Solver, penalties: Sequence[float], xp: Any = np) -> tuple[Array, Array]:

@@ -24,6 +24,12 @@ def test_every_choice_composes_into_a_valid_job(cli, choice):
         ("train optimizer=adam optimizer.lr=nan", "optimizer.lr: nan will not do"),
         ("train optimizer.lr=0.1", "It comes with optimizer=adam or parameter_shift or sgd or spsa"),
         ("train dataset=mnst", 'no choice "mnst"'),
+        ("select dataset.path=own.csv dataset.label=Fraud", "Add dataset=table"),
+        ("select experiment=qfis_article dataset.path=own.csv", "Add dataset=table"),
+        ("select dataset=/data/own.csv", "Write dataset=table dataset.path=/data/own.csv"),
+        ("select max_features=3", 'Did you mean "selection.max_features"?'),
+        ("train time_column=day", 'Did you mean "dataset.split.time_column"?'),
+        ("train selection.max_features=3", "this command has no selection settings"),
         ("train circuit=zz", "`train` needs an ansatz"),
         ("select circuit=ring", "`select` needs a feature map"),
         ("train seed=1,2", "to sweep, add -m"),
@@ -97,7 +103,8 @@ def test_mlflow_parameters_with_several_values_make_a_sweep(cli):
 )
 def test_a_preset_combines_with_every_choice_of_a_group_that_it_sets(cli, job, preset, group):
     choices = "z,zz,pauli" if group == "circuit" else "glob(*)"
-    shown = cli(f"{job} --show -m experiment={preset} {group}={choices} dataset.path=rows.csv").out
+    own_file = "dataset.path=rows.csv" if group == "dataset" else ""
+    shown = cli(f"{job} --show -m experiment={preset} {group}={choices} {own_file}").out
     assert len({str(each[group]) for each in yaml.safe_load_all(shown)}) >= 3
 
 

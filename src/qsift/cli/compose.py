@@ -21,9 +21,10 @@ from omegaconf.errors import OmegaConfBaseException
 
 from qsift.cli.arguments import Request
 from qsift.cli.axes import Axis, Choices, Interval, Steps, extremes, grid
-from qsift.cli.groups import choices_with, comes_with, drop_foreign_settings, is_group
+from qsift.cli.groups import drop_foreign_settings, groups_of, is_group
+from qsift.cli.hydra_errors import explained, no_such_choice
 from qsift.config.seeds import SEEDS
-from qsift.errors import QsiftError, did_you_mean
+from qsift.errors import QsiftError
 from qsift.files import PROJECT_ROOT
 
 Task = TypeVar("Task")
@@ -60,6 +61,7 @@ class Composer:
 
     def __init__(self, request: Request) -> None:
         self._folder, self._name = PROJECT_ROOT / "conf", request.command
+        self._command, self._repeats_a_run = request.command, request.config is not None
         self._typed = [_as_hydra_reads_it(text) for text in request.overrides]
         self._hidden = []
         if request.config:
@@ -118,7 +120,10 @@ class Composer:
                 without_preset = compose(self._name, self._hidden + [f"{group}={typed[group]}" for group in groups])
                 for group in groups:
                     drop_foreign_settings(group, config[group], without_preset[group], typed)
-            return Composed(_resolved(config), typed)
+            settings = _resolved(config)
+        if not self._repeats_a_run:
+            _check_own_file(settings, typed)
+        return Composed(settings, typed)
 
     def parallel_jobs(self) -> int:
         """Return how many jobs Hydra's launcher runs at once."""
@@ -167,7 +172,9 @@ class Composer:
             try:
                 yield
             except (HydraException, OmegaConfBaseException, yaml.YAMLError) as error:
-                raise QsiftError(_explained(error)) from error
+                if isinstance(error, MissingConfigException) and error.options:
+                    raise QsiftError(no_such_choice(str(error.missing_cfg_file), list(error.options))) from error
+                raise QsiftError(explained(error, groups_of(self._command))) from error
 
 
 def _resolved(config: DictConfig) -> dict[str, Any]:
@@ -176,6 +183,16 @@ def _resolved(config: DictConfig) -> dict[str, Any]:
     settings = cast(dict[str, Any], OmegaConf.to_container(config, resolve=True))
     _refuse_the_token(str(settings))
     return settings
+
+
+def _check_own_file(settings: Mapping[str, Any], typed: Mapping[str, str]) -> None:
+    """A user's file must not inherit the label, the classes and the prevalence of the default dataset."""
+    dataset = settings.get("dataset", {})
+    if "dataset.path" in typed and "dataset" not in typed and dataset.get("path") and dataset.get("sample"):
+        raise QsiftError(
+            f"dataset.path: your file would be read with the settings of the bundled {dataset['name']} data. "
+            "Add dataset=table, or dataset=images."
+        )
 
 
 def _by_key(overrides: Sequence[str]) -> dict[str, str]:
@@ -240,22 +257,3 @@ def _refuse_the_token(text: str) -> None:
 
 def _quoted(text: str) -> str:
     return QuotedString(text.replace("${", r"\${"), Quote.single).with_quotes()
-
-
-def _explained(error: Exception) -> str:
-    """Put Hydra's many-line errors in one line. Values are left out, since a mistyped one may be a secret."""
-    message = str(error)
-    if isinstance(error, MissingConfigException) and error.options:
-        group, _, choice = str(error.missing_cfg_file).rpartition("/")
-        return f'{group}: no choice "{choice}". Choose from {", ".join(error.options)}.'
-    if found := re.match(r"Could not override '(.+?)'", message):
-        key, known = found[1], []
-        cause = error.__cause__
-        if isinstance(cause, OmegaConfBaseException) and isinstance(cause.parent_node, DictConfig):
-            section = str(cause.full_key).rpartition(".")[0]
-            known = [f"{section}.{name!s}".lstrip(".") for name in cause.parent_node]
-        group, _, name = key.partition(".")
-        if owners := choices_with(group, name):
-            return comes_with(key, owners)
-        return f"{key}: no such setting.{did_you_mean(key, known)} --show lists the settings."
-    return " ".join(message.split("\n\n")[0].split())

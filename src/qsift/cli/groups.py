@@ -1,10 +1,13 @@
 """Which settings belong to which choice of a config group, as ``lr`` does to ``optimizer=adam``."""
 
 from collections.abc import Collection, Sequence
+from pathlib import Path
+from typing import Any
 
 import yaml
 from omegaconf import DictConfig, open_dict
 
+from qsift.config.flat import flatten
 from qsift.errors import QsiftError
 from qsift.files import PROJECT_ROOT
 
@@ -14,10 +17,22 @@ def is_group(key: str) -> bool:
     return (PROJECT_ROOT / "conf" / key).is_dir()
 
 
+def groups_of(command: str) -> list[str]:
+    """Return the groups that a command's settings are composed of."""
+    defaults = _read(PROJECT_ROOT / "conf" / f"{command}.yaml").get("defaults", [])
+    return [group for entry in defaults if isinstance(entry, dict) for group in entry if group != "experiment"]
+
+
+def all_settings(group: str) -> list[str]:
+    """Return the dotted keys that any of a group's choices has."""
+    files = sorted((PROJECT_ROOT / "conf" / group).glob("*.yaml"))
+    return [key for path in files for key in flatten(_read(path), f"{group}.")]
+
+
 def choices_with(group: str, key: str) -> list[str]:
     """Return the choices of a group that have this setting."""
     files = sorted((PROJECT_ROOT / "conf" / group).glob("*.yaml"))
-    return [path.stem for path in files if key in yaml.safe_load(path.read_text(encoding="utf-8"))]
+    return [path.stem for path in files if key in _read(path)]
 
 
 def comes_with(key: str, choices: Sequence[str]) -> str:
@@ -35,3 +50,7 @@ def drop_foreign_settings(group: str, section: DictConfig, without_preset: DictC
             raise QsiftError(comes_with(f"{group}.{key}", owners))
         with open_dict(section):
             del section[key]
+
+
+def _read(path: Path) -> dict[str, Any]:
+    return yaml.safe_load(path.read_text(encoding="utf-8"))

@@ -17,6 +17,7 @@ from mlflow import MlflowClient, entities
 from mlflow.exceptions import MlflowException
 from omegaconf import OmegaConf
 
+from qsift.config.flat import flatten
 from qsift.config.jobs import TrackingConfig
 from qsift.errors import QsiftError, for_the_record, one_line
 from qsift.tracking.facts import DatasetFacts
@@ -135,17 +136,6 @@ def start_run(place: Place, config: TrackingConfig, job: str, name: str) -> Iter
                 run.send()
             raise
         client.set_terminated(run.id, "FINISHED")
-
-
-def flatten(settings: Mapping[str, Any], prefix: str = "") -> dict[str, str]:
-    """Return nested settings under dotted keys, as one would type them in an override."""
-    flat: dict[str, str] = {}
-    for key, value in settings.items():
-        if isinstance(value, Mapping):
-            flat |= flatten(value, f"{prefix}{key}.")
-        else:
-            flat[prefix + key] = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-    return flat
 
 
 def _create(client: MlflowClient, place: Place, config: TrackingConfig, name: str) -> Run:

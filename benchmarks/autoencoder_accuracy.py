@@ -19,7 +19,7 @@ from qsift import QuantumAutoencoder
 from qsift.config.autoencoder import estimator_arguments
 from qsift.config.jobs import TrainConfig
 from qsift.data.store.cache import load_dataset
-from qsift.evaluation.autoencoder_baselines import baseline_scores, without_circuit
+from qsift.evaluation.autoencoder_baselines import Baselines, without_circuit
 from qsift.files import PROJECT_ROOT
 from qsift.jobs.origin import split_rows
 
@@ -48,7 +48,7 @@ def measure(overrides: list[str], angles: np.ndarray | None = None) -> pd.DataFr
         scores["Quantum autoencoder, without validation anomalies"] = unguided.anomaly_scores(test)
     if config.baselines:
         size = model.parameters_.size
-        scores |= baseline_scores(train, validation, test, images=images, n_parameters=size, seed=config.seed)
+        scores |= Baselines(train, validation, test, images=images, seed=config.seed).scores(size)
     metrics = {"AUC": roc_auc_score, "AP": average_precision_score}
     return pd.DataFrame(
         {name: {k: metric(anomalous[split.test], s) for k, s in scores.items()} for name, metric in metrics.items()}

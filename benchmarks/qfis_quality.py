@@ -47,7 +47,7 @@ def main() -> None:
         print(f"seed {seed}: {time.perf_counter() - started:.1f} s,", *selector.get_feature_names_out(), flush=True)
         methods = {"QFIS quantum SVM": selector.score_rows(test)}
         if options.baselines:
-            others = baseline_scores(selector, rows, test, seed)
+            others = baseline_scores(selector, rows, test, selector.score_rows(test), seed)
             methods |= {name: baseline.scores for name, baseline in others.items()}
         for name, scores in methods.items():
             results.append((name, average_precision_score(truth, scores), roc_auc_score(truth, scores)))

@@ -123,7 +123,10 @@ def test_unlabelled_rows_train_and_the_summary_says_what_is_missing(qsift, store
 
 
 def test_a_dry_run_gives_the_count_and_makes_no_run(qsift, store, quick):
-    assert "Up to 12 candidates from 5 features: about" in qsift(quick["select"] + " selection.dry_run=true").out
+    assert (
+        "Up to 12 candidates from 5 features: the search takes about"
+        in qsift(quick["select"] + " selection.dry_run=true").out
+    )
     assert not store.search_runs(["0"])
 
 

@@ -27,7 +27,7 @@ class FakeJobs:
     def __init__(self):
         self.done, self.stop_at, self.validated = [], None, True
 
-    def __call__(self, command, job, recorder, terminal, on_finish):
+    def __call__(self, command, job, recorder, terminal, elsewhere, on_finish):
         recorder.start(command, "fake", job_config(command, job.settings), {})
         if len(self.done) == self.stop_at:
             raise KeyboardInterrupt

@@ -14,7 +14,7 @@ from qsift import QuantumAutoencoder
 from qsift.autoencoder.ansatz import ANSATZES
 from qsift.config.autoencoder import AnsatzConfig, DetectorConfig, LbfgsConfig, OptimizerConfig, estimator_arguments
 from qsift.evaluation import autoencoder_plots as plots
-from qsift.evaluation.autoencoder_baselines import baseline_scores, network_layers, without_circuit
+from qsift.evaluation.autoencoder_baselines import Baselines, network_layers, without_circuit
 from qsift.evaluation.circuit_plot import circuit_figure
 from qsift.files import PROJECT_ROOT
 
@@ -45,7 +45,7 @@ def test_bad_settings_are_refused(change):
 
 def test_each_baseline_finds_shuffled_rows(table):
     rows = np.vstack([table[2000:2300], np.random.default_rng(0).permuted(table[2300:2600], axis=0)])
-    scores = baseline_scores(table[:800], table[800:1200], rows, images=False, n_parameters=600, seed=0)
+    scores = Baselines(table[:800], table[800:1200], rows, images=False, seed=0).scores(600)
     assert list(scores)[:2] == ["Nearest neighbours", "Neural autoencoder"]
     assert len(scores) == 5
     assert min(roc_auc_score(np.arange(600) >= 300, score) for score in scores.values()) > 0.7
@@ -56,16 +56,14 @@ def test_the_pca_baseline_is_scikit_learns(digits, count):
     train, rows = normalize(digits[3][:count]), normalize(digits[4][:20])
     pca = PCA(0.8).fit(train)
     errors = np.square(rows - pca.inverse_transform(pca.transform(rows))).sum(axis=1)
-    found = baseline_scores(9 * train, train, digits[4][:20], images=True, n_parameters=600, seed=0)[
-        "PCA reconstruction"
-    ]
+    found = Baselines(9 * train, train, digits[4][:20], images=True, seed=0).scores(600)["PCA reconstruction"]
     np.testing.assert_allclose(found / found.sum(), errors / errors.sum())
 
 
 @pytest.mark.parametrize("train", [np.zeros((2, 1)), np.c_[np.arange(9.0), np.ones(9)]])
 def test_baselines_rank_distant_rows_of_degenerate_data(train):
     rows = train[:1] + np.array([[0], [1e3], [1e12]])
-    scores = baseline_scores(train, train, rows, images=False, n_parameters=600, seed=0)
+    scores = Baselines(train, train, rows, images=False, seed=0).scores(600)
     assert np.isfinite(list(scores.values())).all()
     assert (np.diff(scores["One-class SVM"]) > 0).all()
 

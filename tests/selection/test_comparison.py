@@ -13,7 +13,8 @@ from qsift.evaluation.selection_baselines import baseline_scores
 def comparer(select, X, y, train, validation, **arguments):
     held_out = {"X_val": X[train:validation], "y_val": y[train:validation], "may_be_missing": list(X)}
     selector = select(X[:train], y[:train], held_out, max_features=3, **arguments)
-    return lambda test: baseline_scores(selector, {"X": X[:train], "y": y[:train], **held_out}, test, seed=0)
+    rows = {"X": X[:train], "y": y[:train], **held_out}
+    return lambda test: baseline_scores(selector, rows, test, selector.score_rows(test), seed=0)
 
 
 def test_every_baseline_learns_the_signal_and_none_learns_from_test_rows(select, planted):

@@ -21,6 +21,7 @@ from qsift.data.store.sources import find_source, source_hash
 from qsift.errors import for_the_record, one_line
 from qsift.evaluation.leaderboard import SweepJob, label
 from qsift.evaluation.outcome import Outcome
+from qsift.threads import Inline
 from qsift.tracking.provenance import code_digest
 from qsift.tracking.runs import Place, Run
 from qsift.tracking.sweeps import read_job, record_job
@@ -118,7 +119,7 @@ def _run_child(command: str, place: Place, task: Task) -> Ended:
             record_job(task.key, job.overrides, recorder.run, outcome, exact=exact)
 
         try:
-            run_tracked(command, job, recorder, terminal, on_finish=record)
+            run_tracked(command, job, recorder, terminal, Inline(), record)
         except Exception as error:
             terminal.say(f"{label(job.overrides)}: failed: {one_line(error)}")
             return Ended(recorder.run_id, for_the_record(error))

@@ -1,23 +1,27 @@
 """Which code each command runs. Settings are checked before anything heavy is imported."""
 
-from pkgutil import resolve_name
+from collections.abc import Iterator
+from concurrent.futures import Executor
+from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 import yaml
 
 from qsift.cli.arguments import Request
 from qsift.cli.compose import Composed, Composer
-from qsift.cli.second_process import in_second_process
+from qsift.cli.second_process import second_process
 from qsift.cli.terminal import Terminal, print_summary
 from qsift.config.jobs import CONFIGS, EvaluateConfig, PredictConfig, PrepareConfig, SelectConfig, TrainConfig
 from qsift.config.validate import validate
 from qsift.errors import QsiftError
+from qsift.threads import Inline
 
 if TYPE_CHECKING:
+    from qsift.cli.recorder import Recorder
     from qsift.tracking.runs import Place
 
 
-def run(request: Request, second_process: bool) -> None:
+def run(request: Request, uses_second_process: bool) -> None:
     """Carry out a request."""
     if request.command == "ui":
         return _ui(request.port)
@@ -48,15 +52,26 @@ def run(request: Request, second_process: bool) -> None:
 
             print_summary(run_sweep(request.command, composer, jobs, _place()))
         else:
-            print_summary(_run_job(request.command, jobs[0], second_process))
+            print_summary(_run_job(request.command, jobs[0], uses_second_process))
 
 
-def _run_job(command: str, job: Composed, second_process: bool) -> dict[str, str]:
-    opener = "qsift.cli.recorder:open_recorder"
-    with in_second_process(opener) if second_process else resolve_name(opener)() as recorder:
+def _run_job(command: str, job: Composed, uses_second_process: bool) -> dict[str, str]:
+    with _recording(uses_second_process) as (elsewhere, recorder):
         from qsift.cli.tracked import run_tracked
 
-        return run_tracked(command, job, recorder, Terminal(), draws_meanwhile=second_process)
+        return run_tracked(command, job, recorder, Terminal(), elsewhere)
+
+
+@contextmanager
+def _recording(uses_second_process: bool) -> Iterator[tuple[Executor, "Recorder"]]:
+    if uses_second_process:
+        with second_process("qsift.cli.recorder:open_recorder") as opened:
+            yield opened
+    else:
+        from qsift.cli.recorder import open_recorder
+
+        with open_recorder() as recorder:
+            yield Inline(), recorder
 
 
 def _place() -> "Place":

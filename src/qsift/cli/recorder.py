@@ -8,14 +8,12 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
-from matplotlib.figure import Figure
 
 from qsift.cli.outputs import publish
 from qsift.config.jobs import RunConfig
 from qsift.data.dataset import Dataset
 from qsift.data.split import Split
 from qsift.errors import QsiftError
-from qsift.evaluation.figures import render
 from qsift.evaluation.outcome import Outcome
 from qsift.models.storage import read_model
 from qsift.tracking.facts import DatasetFacts
@@ -56,9 +54,6 @@ class Recorder(ExitStack):
 
     def tag(self, tags: Mapping[str, str]) -> None:
         self.run.tag(tags)
-
-    def render(self, figure: Figure, paths: list[Path]) -> None:
-        render(figure, paths)
 
     def log_model(self, stored: Path, features: pd.DataFrame) -> None:
         """Log the model that is written in ``stored``. ``features`` are rows of the kind that it takes."""

@@ -1,11 +1,11 @@
-"""An object that lives in a second process, so that importing its libraries and running them uses another core."""
+"""A second process, in which work that holds the GIL, such as importing and drawing, can use another core."""
 
 import gc
 import signal
-import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
-from functools import partial
+from dataclasses import dataclass
 from multiprocessing import get_context
 from multiprocessing.connection import Connection
 from pkgutil import resolve_name
@@ -15,45 +15,66 @@ from qsift.cli.process import prepare_process
 from qsift.errors import QsiftError, one_line
 
 
-class _Proxy:
-    """Has the methods of the object at the pipe's other end. Arguments, results and errors are pickled."""
+class _SecondProcess(Executor):
+    """Runs calls one at a time, in order. Functions, arguments, results and errors are pickled."""
 
-    def __init__(self, pipe: Connection) -> None:
-        self._pipe = pipe
-        self._one_at_a_time = threading.Lock()
+    def __init__(self, pipe: Connection, thread: Executor) -> None:
+        self._pipe, self._thread = pipe, thread
 
-    def __getattr__(self, method: str) -> Any:
-        return partial(self._call, method)
+    def submit(self, function: Callable[..., Any], /, *arguments: Any, **named: Any) -> Future[Any]:
+        called = function.name if isinstance(function, _Method) else function
+        return self._thread.submit(self._exchange, (called, arguments, named))
 
-    def _call(self, method: str, *arguments: Any) -> Any:
-        with self._one_at_a_time:
-            try:
-                self._pipe.send((method, arguments))
-                result, error = self._pipe.recv()
-            except (EOFError, ConnectionError):
-                raise OSError("the process that logs the run has died, perhaps for lack of memory") from None
+    def _exchange(self, call: tuple[Any, ...]) -> Any:
+        try:
+            self._pipe.send(call)
+            result, error = self._pipe.recv()
+        except (EOFError, ConnectionError):
+            raise OSError("the process that logs the run has died, perhaps for lack of memory") from None
         if error is not None:
             raise error
         return result
 
 
-@contextmanager
-def in_second_process(opener: str) -> Iterator[Any]:
-    """Yield at once a proxy of what the context manager ``module:function`` yields in a new process.
+@dataclass(frozen=True)
+class _Method:
+    """A method of the object in the second process. Calling it waits for the result; submitting it does not."""
 
-    If this block is interrupted, or this process dies, that context manager is interrupted too.
+    process: _SecondProcess
+    name: str
+
+    def __call__(self, *arguments: Any) -> Any:
+        return self.process.submit(self, *arguments).result()
+
+
+class _Proxy:
+    def __init__(self, process: _SecondProcess) -> None:
+        self._process = process
+
+    def __getattr__(self, name: str) -> _Method:
+        return _Method(self._process, name)
+
+
+@contextmanager
+def second_process(opener: str) -> Iterator[tuple[Executor, Any]]:
+    """Yield at once a new process, and a proxy of what the context manager ``module:function`` yields there.
+
+    When this block ends, or this process dies, that context manager is interrupted.
     """
     context = get_context("spawn")
     ours, theirs = context.Pipe()
     process = context.Process(target=_serve, args=(opener, theirs))
     process.start()
     theirs.close()
+    thread = ThreadPoolExecutor(1)
     try:
-        yield _Proxy(ours)
+        executor = _SecondProcess(ours, thread)
+        yield executor, _Proxy(executor)
     except KeyboardInterrupt:
         process.terminate()
         raise
     finally:
+        thread.shutdown(cancel_futures=True)
         ours.close()
         process.join()
 
@@ -62,20 +83,21 @@ def _serve(opener: str, pipe: Connection) -> None:
     prepare_process()
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches both processes, and the first one decides.
     with suppress(KeyboardInterrupt), resolve_name(opener)() as served:
-        while True:
-            try:
-                method, arguments = pipe.recv()
-                pipe.send(_answer(served, method, arguments))
-            except (EOFError, ConnectionError):
-                signal.signal(signal.SIGTERM, signal.SIG_IGN)  # It would cut short the ending of the run.
-                raise KeyboardInterrupt from None
-    gc.freeze()
+        with suppress(EOFError, ConnectionError):
+            while True:
+                pipe.send(_answer(served, *pipe.recv()))
+        signal.signal(signal.SIGTERM, signal.SIG_IGN)  # It would cut short the ending of a run.
+        raise KeyboardInterrupt
+    gc.freeze()  # Nothing is worth collecting on the way out.
 
 
-def _answer(served: Any, method: str, arguments: tuple[Any, ...]) -> tuple[Any, Exception | None]:
+def _answer(served: Any, called: Any, arguments: tuple[Any, ...], named: dict[str, Any]) -> tuple[Any, Any]:
+    """Return a call's result and its error."""
+    function = getattr(served, called) if isinstance(called, str) else called
     try:
-        return getattr(served, method)(*arguments), None
+        return function(*arguments, **named), None
     except QsiftError as error:
         return None, error
     except Exception as error:  # Not every library's errors can be pickled.
-        return None, QsiftError(one_line(error), private=[one_line(error).partition(": ")[2]])
+        message = one_line(error)
+        return None, QsiftError(message, private=[message.partition(": ")[2]])

@@ -2,8 +2,8 @@
 
 import shutil
 import tempfile
-from collections.abc import Callable, Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import Executor
 from contextlib import closing, contextmanager, suppress
 from importlib import import_module
 from pathlib import Path
@@ -37,15 +37,20 @@ if TYPE_CHECKING:
 UNSAVED = Path("qsift-unsaved")
 #: The rows from which a model's input types are told.
 _TYPED_ROWS = 10_000
+#: What a second process imports while the fit runs.
+_NEEDED_AT_THE_END = ("qsift.evaluation.figures", "mlflow.pyfunc")
 
 
 class _RunMonitor:
     """A ``Monitor`` that shows on the terminal and records in the run."""
 
-    def __init__(self, terminal: Terminal, recorder: "Recorder") -> None:
-        self.say, self.progress, self.measure = terminal.say, terminal.progress, recorder.measure
-        self._recorder = recorder
+    def __init__(self, terminal: Terminal, recorder: "Recorder", elsewhere: Executor) -> None:
+        self.say, self.progress = terminal.say, terminal.progress
+        self._recorder, self._elsewhere = recorder, elsewhere
         self.tags: dict[str, str] = {}
+
+    def measure(self, metrics: Mapping[str, float], step: int) -> None:
+        self._elsewhere.submit(self._recorder.measure, metrics, step)
 
     def tag(self, key: str, value: str) -> None:
         self.tags[key] = value
@@ -58,20 +63,20 @@ def run_tracked(
     job: Composed,
     recorder: "Recorder",
     terminal: Terminal,
-    *,
-    draws_meanwhile: bool = False,
+    elsewhere: Executor,
     on_finish: Callable[[Outcome], None] = lambda outcome: None,
 ) -> dict[str, str]:
-    """Run a job, log all of it, and return its summary."""
+    """Run a job, log all of it, and return its summary. ``elsewhere`` runs calls where the recorder is."""
     try:
         run_id, config, dataset, earlier = _begin(command, job, recorder)
-        monitor = _RunMonitor(terminal, recorder)
-        renderer = recorder.render if draws_meanwhile else None
+        elsewhere.submit(_import_all, _NEEDED_AT_THE_END)
+        monitor = _RunMonitor(terminal, recorder, elsewhere)
         with closing(terminal), _staging(run_id) as folder, also_saving(folder, config.figures):
-            with ThreadPoolExecutor(1) as pool, rendering_meanwhile(folder, pool, renderer):
-                outcome = _fit(config, dataset, earlier, monitor, folder)
+            with rendering_meanwhile(folder, elsewhere):
+                outcome = _fit(config, dataset, earlier, monitor, folder, elsewhere)
                 on_finish(outcome)
-                logging = pool.submit(recorder.log_model, folder / MODEL_FOLDER, _typed_rows(outcome.model, dataset))
+                typed = _typed_rows(outcome.model, dataset)
+                logging = elsewhere.submit(recorder.log_model, folder / MODEL_FOLDER, typed)
             logging.result()
             summary = {"Data": dataset.describe()} | outcome.summary
             recorder.tag(monitor.tags)
@@ -105,7 +110,7 @@ def _begin(
         check_job(config)
         dataset = load_dataset(config.dataset)
         dataset_amounts(config.decision, config.dataset, dataset)  # A wrong column is refused before the fit.
-        _load_libraries(config)
+        import_module(f"qsift.jobs.{command}").load_libraries(config)
     finally:  # A run that is refused here still shows what it was asked.
         run_id = recorder.start(command, run_name(command, config, job.overrides), config, settings)
     if config.model_name:
@@ -114,13 +119,9 @@ def _begin(
     return run_id, config, dataset, earlier
 
 
-def _load_libraries(config: TrainConfig | SelectConfig) -> None:
-    if isinstance(config, SelectConfig):
-        import_module("qsift.jobs.select")
-    else:
-        from qsift.jobs.train import load_libraries
-
-        load_libraries(config)
+def _import_all(modules: Sequence[str]) -> None:
+    for module in modules:
+        import_module(module)
 
 
 def _typed_rows(model: Model, dataset: Dataset) -> pd.DataFrame:
@@ -156,7 +157,12 @@ def pinned(settings: dict[str, Any]) -> dict[str, Any]:
 
 
 def _fit(
-    config: TrainConfig | SelectConfig, dataset: Dataset, earlier: Mapping[str, Model], monitor: Monitor, folder: Path
+    config: TrainConfig | SelectConfig,
+    dataset: Dataset,
+    earlier: Mapping[str, Model],
+    monitor: Monitor,
+    folder: Path,
+    elsewhere: Executor,
 ) -> Outcome:
     with open_backend(config, monitor) as backend:
         if isinstance(config, SelectConfig):
@@ -167,7 +173,7 @@ def _fit(
         from qsift.jobs.train import train
 
         start, selected = earlier.get("start_from"), earlier.get("columns_from")
-        return train(config, dataset, backend, monitor, folder, start=start, selected=selected)
+        return train(config, dataset, backend, monitor, folder, elsewhere, start=start, selected=selected)
 
 
 @contextmanager

@@ -1,6 +1,8 @@
 """Classical one-class detectors, fitted on the same normal rows as the autoencoder. None sees an anomaly."""
 
 import warnings
+from concurrent.futures import Executor
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import logsumexp
@@ -19,6 +21,7 @@ from threadpoolctl import threadpool_limits
 
 from qsift.autoencoder.moments import amplitude_parts, principal_axes, principal_states
 from qsift.autoencoder.scorer import AutoencoderScorer
+from qsift.threads import Inline
 
 #: The training rows that each baseline gets. They keep all baselines together to a few seconds.
 _PCA_ROWS, _NEIGHBOUR_ROWS, _FOREST_ROWS, _SVM_ROWS, _NETWORK_ROWS = 50_000, 10_000, 10_000, 2000, 2000
@@ -50,34 +53,59 @@ def without_circuit(scorer: AutoencoderScorer, normal_train: np.ndarray, rows: n
     return np.concatenate([np.vecdot(residual, residual).real for residual in residuals])
 
 
-def baseline_scores(
-    normal_train: np.ndarray,
-    normal_validation: np.ndarray,
-    rows: np.ndarray,
-    *,
-    images: bool,
-    n_parameters: int,
-    seed: int,
-) -> dict[str, np.ndarray]:
-    """Return each baseline's anomaly scores of ``rows``; higher is more anomalous.
+class _Task(NamedTuple):
+    """Standardised rows: normal ones to fit on and to validate on, and those to score."""
+
+    train: np.ndarray
+    validation: np.ndarray
+    rows: np.ndarray
+    images: bool
+    seed: int
+
+
+class Baselines:
+    """It starts to fit ``elsewhere`` all that need not wait for the autoencoder, whose size the network matches.
 
     A table's columns are standardised. Images are brought to unit length, which helps all methods, and their pixels
-    keep one scale, or the nearly constant ones would drown the rest. The network gets about ``n_parameters`` weights.
+    keep one scale, or the nearly constant ones would drown the rest.
     """
-    rng = np.random.default_rng(seed)
-    train = normal_train[rng.permutation(len(normal_train))[:_PCA_ROWS]]
-    validation = normal_validation[rng.permutation(len(normal_validation))[:_SVM_ROWS]]
-    if images:
-        train, validation, rows = (normalize(part) for part in (train, validation, rows))
-    center, spread = train.mean(axis=0), train.std(axis=0)
-    scale = (spread.max() or 1.0) if images else np.where(spread > _ROUNDING * np.abs(center), spread, 1.0)
-    train, validation, rows = (((x - center) / scale).clip(-_LARGEST, _LARGEST) for x in (train, validation, rows))
+
+    def __init__(
+        self,
+        normal_train: np.ndarray,
+        normal_validation: np.ndarray,
+        rows: np.ndarray,
+        *,
+        images: bool,
+        seed: int,
+        elsewhere: Executor | None = None,
+    ) -> None:
+        rng = np.random.default_rng(seed)
+        train = normal_train[rng.permutation(len(normal_train))[:_PCA_ROWS]]
+        validation = normal_validation[rng.permutation(len(normal_validation))[:_SVM_ROWS]]
+        if images:
+            train, validation, rows = (normalize(part) for part in (train, validation, rows))
+        center, spread = train.mean(axis=0), train.std(axis=0)
+        scale = (spread.max() or 1.0) if images else np.where(spread > _ROUNDING * np.abs(center), spread, 1.0)
+        train, validation, rows = (((x - center) / scale).clip(-_LARGEST, _LARGEST) for x in (train, validation, rows))
+        self._task = _Task(train, validation, rows, images, seed)
+        self._others = (elsewhere or Inline()).submit(_without_network, self._task)
+
+    def scores(self, n_parameters: int) -> dict[str, np.ndarray]:
+        """Return each baseline's anomaly scores of ``rows``. The network gets about ``n_parameters`` weights."""
+        task = self._task
+        network = _network(task.train[:_NETWORK_ROWS], task.rows, n_parameters, task.seed)
+        neighbours, *others = self._others.result().items()
+        return dict([neighbours, ("Neural autoencoder", network), *others])
+
+
+def _without_network(task: _Task) -> dict[str, np.ndarray]:
+    train, rows = task.train, task.rows
     return {
         "Nearest neighbours": neighbour_distances(train[:_NEIGHBOUR_ROWS], rows),
-        "Neural autoencoder": _network(train[:_NETWORK_ROWS], rows, n_parameters, seed),
-        "PCA reconstruction": _pca(train, rows, _IMAGE_VARIANCE if images else _TABLE_VARIANCE),
-        "Isolation Forest": -IsolationForest(random_state=seed).fit(train[:_FOREST_ROWS]).score_samples(rows),
-        "One-class SVM": _svm(train[:_SVM_ROWS], validation, rows),
+        "PCA reconstruction": _pca(train, rows, _IMAGE_VARIANCE if task.images else _TABLE_VARIANCE),
+        "Isolation Forest": -IsolationForest(random_state=task.seed).fit(train[:_FOREST_ROWS]).score_samples(rows),
+        "One-class SVM": _svm(train[:_SVM_ROWS], task.validation, rows),
     }
 
 

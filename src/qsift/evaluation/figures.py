@@ -1,7 +1,7 @@
 """The look that all plots share, and how they are saved."""
 
 from collections.abc import Callable, Iterator
-from concurrent.futures import Executor, Future
+from concurrent.futures import Executor, Future, wait
 from contextlib import contextmanager
 from functools import cache
 from importlib.resources import files
@@ -12,8 +12,6 @@ from matplotlib import font_manager
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.text import Text
-
-Renderer = Callable[[Figure, list[Path]], None]
 
 QUANTUM = "#5b3cc4"
 NORMAL = "#2a7fb8"
@@ -28,7 +26,7 @@ _PANE_PIXELS = 530
 #: For each folder of a running job, the format that its figures are also saved in.
 _VECTOR_FORMATS: dict[Path, str | None] = {}
 #: For each folder of a running job, what takes its figures in place of `render`.
-_QUEUES: dict[Path, Renderer] = {}
+_QUEUES: dict[Path, Callable[[Figure, list[Path]], None]] = {}
 
 
 def new_figure(width: float = 6.4, height: float = 4.4) -> Figure:
@@ -55,24 +53,27 @@ def vector_path(path: Path) -> Path | None:
 
 
 @contextmanager
-def rendering_meanwhile(folder: Path, pool: Executor, renderer: Renderer | None) -> Iterator[None]:
-    """Queue the figures that are saved in ``folder`` for ``renderer``, which is `render` in another process.
+def rendering_meanwhile(folder: Path, elsewhere: Executor) -> Iterator[None]:
+    """Have the figures that are saved in ``folder`` rendered ``elsewhere``.
 
-    When the block ends, this process takes its share of the queue, from the far end. With no ``renderer``, each
-    figure is rendered as it is saved.
+    When the block ends, this process takes its share of those that are still waiting, from the far end.
     """
-    queued: list[tuple[Future[None], Figure, list[Path]]] = []
-    if renderer:
-        _QUEUES[folder] = lambda figure, paths: queued.append((pool.submit(renderer, figure, paths), figure, paths))
+    queued: dict[Future[None], tuple[Figure, list[Path]]] = {}
+
+    def enqueue(figure: Figure, paths: list[Path]) -> None:
+        queued[elsewhere.submit(render, figure, paths)] = figure, paths
+
+    _QUEUES[folder] = enqueue
     try:
         yield
-        for future, figure, paths in reversed(queued):
+        for future in reversed(queued):
             if future.cancel():
-                render(figure, paths)
+                render(*queued[future])
             else:
                 future.result()
     finally:
-        _QUEUES.pop(folder, None)
+        del _QUEUES[folder]
+        wait([future for future in queued if not future.cancel()])  # After an error, none may write any more.
 
 
 def save(figure: Figure, path: Path) -> None:

@@ -33,10 +33,11 @@ _WIDEST_SHORTLIST = 40
 
 
 def baseline_scores(
-    selector: QuantumFeatureSelector, rows: dict[str, Any], X_test: Any, seed: int
+    selector: QuantumFeatureSelector, rows: dict[str, Any], X_test: Any, own_scores: np.ndarray, seed: int
 ) -> dict[str, Method]:
     """Fit every comparison on the ``rows`` that the selector's `fit` was given, and score the test rows.
 
+    ``own_scores`` are the selector's of those rows.
     Excluded features are withheld from all methods. A method on a model's top features gets as many as QFIS selected.
     """
     frames = [as_frame(selector, X, reset=False) for X in (rows["X"], rows["X_val"], X_test)]
@@ -100,7 +101,7 @@ def baseline_scores(
     methods["XGBoost"] = replace(boosted, fitted=(encoder, booster.model))
     stack = make_pipeline(StandardScaler(), LogisticRegression())
     stack.fit(np.column_stack([selector.validation_scores_, booster.score(task.validation)]), task.validation_labels)
-    both = np.column_stack([selector.score_rows(X_test), boosted.scores])
+    both = np.column_stack([own_scores, boosted.scores])
     methods["QFIS + XGBoost, stacked"] = Method(stack.decision_function(both), tuple(names), classical=False)
     return methods
 
@@ -136,5 +137,5 @@ def _classical_search(selector: QuantumFeatureSelector, rows: dict[str, Any], X_
     """
     rival = type(selector)(**selector.get_params(deep=False))
     rival.set_params(feature_map="z", reps=2, shortlist=selector.shortlist or _WIDEST_SHORTLIST)
-    rival.set_params(evaluator=None, executor=None, journal=None, resamples=0, n_jobs=1).fit(**rows)
+    rival.set_params(evaluator=None, executor=None, journal=None, resamples=0).fit(**rows)
     return Method(rival.score_rows(X_test), rival.encoder_.names)

@@ -20,6 +20,8 @@ from qsift.selection.sampling import draw_weighted, undersample
 BOOSTING_ROWS, _FOREST_ROWS, _LINEAR_ROWS, _KERNEL_ROWS = 250_000, 30_000, 16_000, 8000
 #: The validation rows on which a column is shuffled, and the rows that a kernel scores at a time.
 _SHUFFLED_ROWS, _ROWS_AT_ONCE = 1000, 4096
+#: Finer bins took up to three times as long on seven tables, and scored no better.
+_FOREST_BINS = 64
 _LINEAR_PENALTIES = (0.1, 1.0, 10.0, 100.0)
 #: The Gaussian kernel is exp(-|x - z|^2) of values that are spread over one of these widths.
 _WIDTHS = (1.0, 0.5, 0.7, 1.4, 2.0, 2.8, 4.0)
@@ -96,6 +98,7 @@ def random_forest(task: Task) -> Rival:
     model = XGBRFClassifier(
         n_estimators=100,
         max_depth=0,
+        max_bin=_FOREST_BINS,
         min_child_weight=0,
         subsample=0.632,
         colsample_bynode=task.train.shape[1] ** -0.5,

@@ -29,6 +29,7 @@ from qsift.jobs.judge import Evidence, judge
 from qsift.jobs.origin import split_rows
 from qsift.jobs.verify import verify_kernel
 from qsift.kernels.classes import checked_weights
+from qsift.kernels.solvers.smooth_sets import warm_up
 from qsift.models.model import Model
 from qsift.models.storage import MODEL_FOLDER, write_model
 from qsift.monitor import Monitor
@@ -50,6 +51,12 @@ class _Transcript(list[str]):
     def measure(self, metrics: Mapping[str, float], step: int) -> None: ...
 
     def tag(self, key: str, value: str) -> None: ...
+
+
+def load_libraries(config: SelectConfig) -> None:
+    """Load the compiled code of the search beforehand, or on a first run compile it."""
+    if config.selection.loss != "hinge":
+        warm_up()
 
 
 def plan(config: SelectConfig, dataset: Dataset) -> str:
@@ -93,14 +100,15 @@ def select(config: SelectConfig, dataset: Dataset, backend: Backend, monitor: Mo
     outcome = Outcome(model, {"fit_seconds": seconds})
     test = dataset.features.iloc[split.test]
     encoded = EncodedRows(selector.encoder_.transform(test), selector.encoder_.transform(rows["X_val"]), rows["y_val"])
-    methods = {"QFIS quantum SVM": Method(model.scorer.scores(encoded.test), selector.encoder_.names)}
+    scores = model.scorer.scores(encoded.test)
+    methods = {"QFIS quantum SVM": Method(scores, selector.encoder_.names)}
     with ThreadPoolExecutor(1) as pool:  # The baselines release the GIL, so the plots are drawn meanwhile.
         reports = [
             pool.submit(report_search, outcome, selector, dataset, folder),
             pool.submit(report_kernel, outcome, selector.scorer_, encoded.calibration, encoded.anomalous, folder),
         ]
         if config.baselines:
-            methods |= baseline_scores(selector, rows, test, config.seed)
+            methods |= baseline_scores(selector, rows, test, scores, config.seed)
         for report in reports:
             report.result()
     if config.verify:
@@ -195,12 +203,13 @@ def _described(plan: Plan) -> str:
         line += f", resuming after {plan.resumed:,}"
     if plan.seconds is not None:
         duration = f"{max(plan.seconds, 1):.0f} s" if plan.seconds < 120 else timedelta(seconds=round(plan.seconds))
-        line += f": about {duration} on {plan.workers} {'worker' if plan.workers == 1 else 'workers'}"
+        line += f": the search takes about {duration} on {plan.workers} {'worker' if plan.workers == 1 else 'workers'}"
     if plan.wide_bytes:
         line += f", with up to {plan.wide_bytes / 1e9:.1f} GB for each"
     return line
 
 
 def _step_line(step: Step, names: Sequence[str], kpi: str) -> str:
-    line = f"Best {step.size}: {', '.join(names[column] for column in step.features)}; {kpi} {step.kpi:.4f}"
+    listed = ", ".join(names[column] for column in step.features)
+    line = f"Best set of {step.size}: {listed}; {kpi} {step.kpi:.4f}"
     return line if step.accepted else f"{line}, no clear gain"

@@ -17,7 +17,7 @@ def with_columns(names: Collection[str], config: DatasetConfig, dataset: Dataset
         return dataset.features
     file = open_within_limits(find_source(config), config.read, "dataset.read.")
     unused = [column["name"] for column in dataset.report["columns"] if not column["used"]]
-    return load_table(file, config.read, "dataset.read.", unused).frame.iloc[file_positions(dataset)]
+    return load_table(file, config.read, "dataset.read.", unused).frame.loc[file_positions(dataset)]
 
 
 def file_positions(dataset: Dataset) -> np.ndarray:

@@ -1,6 +1,7 @@
 """The ``train`` job: fit a quantum autoencoder on normal rows, then judge it on test rows."""
 
 import time
+from concurrent.futures import Executor
 from importlib import import_module
 from pathlib import Path
 
@@ -10,12 +11,9 @@ import pandas as pd
 from qsift.autoencoder.choice import most_prototypes, prototypes_on
 from qsift.autoencoder.diagnostics import library_scores
 from qsift.autoencoder.estimator import QuantumAutoencoder
-from qsift.autoencoder.export import to_qasm
 from qsift.autoencoder.fitting import WITH_PROTOTYPES, qubits_needed
 from qsift.autoencoder.inputs import hold_out
-from qsift.autoencoder.scorer import AutoencoderScorer
 from qsift.autoencoder.stopwatch import COMPILING
-from qsift.autoencoder.threshold import is_extrapolated
 from qsift.autoencoder.training import Epoch
 from qsift.backends.interface import Backend, EncodedRows
 from qsift.circuits.programs import TrainingDevice
@@ -27,11 +25,9 @@ from qsift.data.images.encode import ImageEncoder
 from qsift.data.names import locate
 from qsift.data.tables.encode import TableEncoder, fit_encoder
 from qsift.errors import QsiftError
-from qsift.evaluation import autoencoder_plots, plots
-from qsift.evaluation.autoencoder_baselines import baseline_scores, without_circuit
-from qsift.evaluation.circuit_plot import save_circuit
+from qsift.evaluation.autoencoder_baselines import Baselines, without_circuit
+from qsift.evaluation.autoencoder_report import draw_inputs, report_encoding, report_training
 from qsift.evaluation.comparison import Method
-from qsift.evaluation.figures import save
 from qsift.evaluation.outcome import Outcome
 from qsift.jobs.judge import Evidence, judge
 from qsift.jobs.origin import split_rows
@@ -43,10 +39,8 @@ from qsift.monitor import Monitor
 
 
 def load_libraries(config: TrainConfig) -> None:
-    """Import Qibo and TensorFlow beforehand, since that takes seconds and is no part of the fit's time."""
+    """Import Qibo beforehand. TensorFlow waits until there are baselines to fit meanwhile."""
     import_module("qsift.autoencoder.ansatz")
-    if config.optimizer.name not in MEASURING_OPTIMIZERS:
-        import_module("qsift.autoencoder.backprop")
 
 
 def train(
@@ -55,6 +49,7 @@ def train(
     backend: Backend,
     monitor: Monitor,
     folder: Path,
+    elsewhere: Executor,
     *,
     start: Model | None = None,
     selected: Model | None = None,
@@ -85,16 +80,19 @@ def train(
     prototypes = most_prototypes(estimator.prototypes)
     backend.check(qubits_needed(x_train.shape[1], estimator.encoding, prototypes), 1, len(x_test))
 
-    if len(held_out):
-        calibration = held_out
-        seconds = _fit(estimator, dataset, x_train, x_validation, anomalous[split.validation], trains_on, monitor)
-    else:
+    watched_labels: Flags | None
+    watched, watched_labels, calibration = x_validation, anomalous[split.validation], held_out
+    if not len(held_out):
         # The tutorial's split has no validation rows. Its test rows may be watched, but must decide nothing.
         _check_nothing_is_chosen(config)
-        calibration = x_train
+        watched, watched_labels, calibration = x_test[~anomalous[split.test]], None, x_train
         if prototypes and estimator.encoding in WITH_PROTOTYPES:  # rows in a prototype score too low to set a threshold
             x_train, calibration = hold_out(x_train, estimator.validation_size, np.random.default_rng(config.seed))
-        seconds = _fit(estimator, dataset, x_train, x_test[~anomalous[split.test]], None, trains_on, monitor)
+    baselines = None
+    if config.baselines and anomalous[split.test].any():
+        baselines = Baselines(x_train, calibration, x_test, images=images, seed=config.seed, elsewhere=elsewhere)
+    seconds = _fit(estimator, dataset, x_train, watched, watched_labels, trains_on, monitor)
+    if not len(held_out):
         estimator.calibrate(calibration)
 
     backend.release()
@@ -103,22 +101,20 @@ def train(
     write_model(model, folder / MODEL_FOLDER)
 
     outcome = Outcome(model, {"fit_seconds": seconds, "loss_floor": estimator.loss_floor_})
-    _report_encoding(outcome, estimator, len(calibration))
-    _report_training(outcome, estimator, validated=bool(len(held_out)), folder=folder)
+    report_encoding(outcome, estimator, len(calibration))
+    report_training(outcome, estimator, validated=bool(len(held_out)), folder=folder)
     _report_diagnostics(outcome, estimator, config, x_train, x_test, folder)
     scores, features = scorer.scores(x_test), model.columns if selected else ()
     methods = {"Quantum autoencoder": Method(scores, features)}
-    if config.baselines and anomalous[split.test].any():
-        baselines = {"Same amplitudes, no circuit": without_circuit(scorer, x_train, x_test)}
-        baselines |= baseline_scores(
-            x_train, calibration, x_test, images=images, n_parameters=scorer.parameters.size, seed=config.seed
-        )
-        methods |= {name: Method(theirs, features) for name, theirs in baselines.items()}
+    if baselines:
+        rivals = {"Same amplitudes, no circuit": without_circuit(scorer, x_train, x_test)}
+        rivals |= baselines.scores(scorer.parameters.size)
+        methods |= {name: Method(theirs, features) for name, theirs in rivals.items()}
     encoded = EncodedRows(x_test, x_validation, anomalous[split.validation])
     if not len(held_out):
         encoded = EncodedRows(x_test, calibration, np.zeros(len(calibration), bool))
     judge(outcome, Evidence(dataset, split, scorer.scores(x_validation), methods, encoded), backend, config, folder)
-    _draw_inputs(model, scorer, x_test, anomalous[split.test], scores > outcome.model.threshold, folder)
+    draw_inputs(model, scorer, x_test, anomalous[split.test], scores > outcome.model.threshold, folder)
     return outcome
 
 
@@ -160,6 +156,8 @@ def _fit(
         monitor.measure(epoch.figures(), epoch.epoch)
         monitor.progress("Training", epoch.epoch, epoch.total)
 
+    if estimator.optimizer not in MEASURING_OPTIMIZERS:
+        import_module("qsift.autoencoder.backprop")  # Loading TensorFlow is no part of the fit's time.
     if dataset.images:  # As a stack, images tell the estimator their width.
         rows = rows.reshape(-1, *dataset.images.shape)
     started, compiled_before = time.perf_counter(), COMPILING.seconds
@@ -187,61 +185,6 @@ def _check_nothing_is_chosen(config: TrainConfig) -> None:
         )
 
 
-def _report_encoding(outcome: Outcome, estimator: QuantumAutoencoder, held_out: int) -> None:
-    chosen = estimator.scorer_.encoding.describe()
-    outcome.summary["Encoding"] = chosen
-    if tried := estimator.encodings_tried_:
-        others = [f"{precision:.3f} for {name}" for name, precision in tried.items() if name != chosen]
-        outcome.summary["Encoding"] += (
-            f"\nvalidation average precision {tried[chosen]:.3f}, against {' and '.join(others)}"
-        )
-    if is_extrapolated(held_out, estimator.false_positive_rate):
-        outcome.summary["Few rows"] = (
-            f"{held_out} normal rows are too few to observe a false-positive rate of "
-            f"{estimator.false_positive_rate:g}, so the threshold is extrapolated beyond their highest score."
-        )
-
-
-def _report_training(outcome: Outcome, estimator: QuantumAutoencoder, *, validated: bool, folder: Path) -> None:
-    scorer = estimator.scorer_
-    epochs = pd.Index([epoch.epoch for epoch in estimator.history_], name="epoch")
-    losses = pd.DataFrame([epoch.figures() for epoch in estimator.history_], epochs)
-    losses.to_csv(folder / "losses.csv")
-    np.savez(folder / "angles.npz", epochs=epochs, angles=[epoch.parameters for epoch in estimator.history_])
-    (folder / "circuit.qasm").write_text(to_qasm(scorer))
-    save_circuit(autoencoder_plots.circuit_drawing(scorer), folder)
-    lines = {"Training rows": losses["train_loss"], "Held-out normal rows": losses["val_loss"].rename("loss")}
-    if "device_loss" in losses:
-        lines["Training rows, as the backend measured them"] = losses["device_loss"].rename("loss")
-    save(plots.lines_figure(lines, "Loss by epoch", estimator.loss_floor_), folder / "losses.png")
-
-    kept = losses.loc[estimator.best_epoch_]
-    outcome.metrics["best_epoch"] = estimator.best_epoch_
-    outcome.history = losses["val_loss" if validated else "train_loss"]
-    outcome.summary["Circuit"] = (
-        f"{scorer.ansatz}, {scorer.n_qubits} qubits ({scorer.trash_qubits} trash), {scorer.layers} layers, "
-        f"{scorer.parameters.size} angles, fitted in {outcome.metrics['fit_seconds']:.1f} s"
-    )
-    outcome.summary["Loss"] = (
-        f"training {kept['train_loss']:.4f}, held out {kept['val_loss']:.4f} at epoch {estimator.best_epoch_}; "
-        f"no circuit can train below {estimator.loss_floor_:.4f}"
-    )
-    if "circuits" in losses:
-        outcome.metrics["training_circuits"] = int(losses["circuits"].iloc[-1])
-        outcome.summary["Training"] = f"{estimator.optimizer}, {outcome.metrics['training_circuits']:,} circuits"
-    if "device_loss" in losses:
-        outcome.summary["Training"] += (
-            f" on the backend, which measured a loss of {kept['device_loss']:.4f}, "
-            f"and {kept['device_val_loss']:.4f} held out"
-        )
-    if validated:
-        outcome.ranking["val_loss"] = kept["val_loss"]
-    else:
-        outcome.summary["Loss"] += (
-            "\nNo validation rows: val_loss watches the normal test rows, and training rows set the threshold."
-        )
-
-
 def _report_diagnostics(
     outcome: Outcome, estimator: QuantumAutoencoder, config: TrainConfig, train: Floats, test: Floats, folder: Path
 ) -> None:
@@ -257,23 +200,3 @@ def _report_diagnostics(
         rows = some_of(test)
         source, theirs = library_scores(estimator.scorer_, estimator.ansatz, rows)
         report_difference(outcome, estimator.scorer_.scores(rows), theirs, "scores", source)
-
-
-def _draw_inputs(
-    model: Model,
-    scorer: AutoencoderScorer,
-    rows: Floats,
-    anomalous: Flags,
-    flagged: Flags,
-    folder: Path,
-) -> None:
-    if not isinstance(model.encoder, ImageEncoder):
-        save(autoencoder_plots.drivers_figure(scorer, rows, flagged, model.columns), folder / "drivers.png")
-    if not scorer.encoding.has_decoder:
-        return
-    if isinstance(model.encoder, ImageEncoder):
-        odd = rows[anomalous] if anomalous.any() else None
-        figure = autoencoder_plots.reconstruction_figure(scorer, rows[~anomalous], odd, model.encoder.shape)
-    else:
-        figure = autoencoder_plots.table_reconstruction_figure(scorer, rows, flagged, model.columns)
-    save(figure, folder / "reconstructions.png")

@@ -4,17 +4,18 @@ States and expectations are compiled. The products and solves between them are t
 """
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from qsift.kernels.maps.feature_maps import FeatureMap
+from qsift.kernels.maps.feature_maps import FeatureMap, PhaseMap
 from qsift.kernels.solvers import least_squares
 from qsift.kernels.solvers.block_states import layered_block, phase_block
 from qsift.kernels.solvers.blocks import AMPLITUDE, expectation
-from qsift.kernels.solvers.compiled import entry, inner
+from qsift.kernels.solvers.compiled import entry, inner, keep_machine_code
 from qsift.kernels.solvers.lanes import WIDTH, aligned, fma, load, store
-from qsift.kernels.solvers.sets import map_inputs
+from qsift.kernels.solvers.sets import map_inputs, pack_angles
 
 Array = np.ndarray
 #: Sets fitted at a time: enough for NumPy to release the GIL, and few enough to stay in the processor's cache.
@@ -52,6 +53,15 @@ def decide_smooth_sets(
         _expectations(*map_inputs(validation, part, feature_map), dim, _lower_triangles(observables), *scratch, out)
         out += intercepts[..., None].astype(np.float32)
     return scores.reshape(-1, validation.shape[1])
+
+
+def warm_up() -> None:
+    """Have the compiled code for the Z and ZZ maps ready, by fitting two rows."""
+    keep_machine_code()
+    feature_map, positive = PhaseMap(1, 1, ()), np.array([False, True])
+    angles = pack_angles(np.array([[0.0], [1.0]]), feature_map)
+    solve = partial(least_squares.ridge, positive=positive, weights=np.ones(2))
+    decide_smooth_sets(angles, positive, angles, np.array([[0]]), feature_map, solve, [1.0])
 
 
 def _lower_triangles(observables: Array) -> Array:

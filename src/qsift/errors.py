@@ -1,4 +1,4 @@
-"""The error that users are meant to read."""
+"""The error that users are meant to read, and the wording of messages."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
@@ -20,6 +20,11 @@ def did_you_mean(found: str, known: Iterable[str]) -> str:
     names = {name.casefold(): name for name in known}
     closest = get_close_matches(found.casefold(), names, n=1, cutoff=0.5)
     return f' Did you mean "{names[closest[0]]}"?' if closest else ""
+
+
+def counted(count: int, noun: str) -> str:
+    """Return ``1 row`` or ``1,200 rows``."""
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
 def one_line(error: BaseException) -> str:

@@ -213,9 +213,15 @@ def _axis(override: Override) -> Axis:
                 "and above 0 with tag(log, ...)."
             )
         return Interval(sweep.start, sweep.end, log)
-    if not (values := tuple(dict.fromkeys(override.sweep_string_iterator()))):
+    if not (values := tuple(dict.fromkeys(map(_unescaped_colon, override.sweep_string_iterator())))):
         raise QsiftError(f"{key}: that sweep holds no value. A range leaves out its end: range(2,5) is 2, 3 and 4.")
     return Steps(values) if override.is_range_sweep() else Choices(values)
+
+
+def _unescaped_colon(value: str) -> str:
+    """Hydra escapes the colon of ``module:function``, although it reads one as it is."""
+    is_quoted_or_mapping = value.startswith(("'", '"', "{"))
+    return value if is_quoted_or_mapping else value.replace(r"\:", ":")
 
 
 def _as_hydra_reads_it(text: str) -> str:

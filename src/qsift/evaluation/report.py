@@ -42,8 +42,9 @@ def report_test(outcome: Outcome, comparison: Comparison, folder: Path) -> None:
     auc, average_precision = _with_interval(test, "roc_auc", 4), _with_interval(test, "average_precision", 3)
     outcome.summary["Test"] = f"ROC AUC {auc}, average precision {average_precision}"
     outcome.summary["Threshold"] = (
-        "recall {recall:.3f}, false-positive rate {false_positive_rate:.4f}, precision {precision:.3f}".format(**test)
-        + f" at {prevalence:.2%} prevalence"
+        f"{outcome.model.threshold:.4g}, which on the test rows gives recall {test['recall']:.3f} and a false-positive "
+        f"rate of {test['false_positive_rate']:.4f},\n"
+        f"so precision {test['precision']:.3f} at {prevalence:.2%} prevalence"
     )
     if others:
         width = max(map(len, others))
@@ -71,10 +72,9 @@ def _with_interval(figures: Mapping[str, float], key: str, digits: int) -> str:
 def _write_comparison(curves: Mapping[str, Curve], table: pd.DataFrame, folder: Path) -> None:
     own = next(iter(curves.values()))
     fpr, tpr, thresholds = np.r_[0, own.false_positive_rate], np.r_[0, own.recall], np.r_[np.inf, own.thresholds]
-    pd.DataFrame({"fpr": fpr, "tpr": tpr, "threshold": thresholds}).to_csv(folder / "roc.csv", index=False)
-    pd.DataFrame({"recall": own.recall, "precision": own.precision, "threshold": own.thresholds}).to_csv(
-        folder / "precision_recall.csv", index=False
-    )
+    write_chunks(folder / "roc.csv", [pd.DataFrame({"fpr": fpr, "tpr": tpr, "threshold": thresholds})])
+    steps = pd.DataFrame({"recall": own.recall, "precision": own.precision, "threshold": own.thresholds})
+    write_chunks(folder / "precision_recall.csv", [steps])
     write_chunks(folder / "baselines.csv", [table])
     save(plots.roc_figure(curves, "ROC on test rows"), folder / "roc.png")
     save(plots.precision_recall_figure(curves), folder / "precision_recall.png")

@@ -8,6 +8,7 @@ import pandas as pd
 
 from qsift.data.dataset import Dataset
 from qsift.data.output import write_chunks
+from qsift.errors import counted
 from qsift.evaluation import selection_plots
 from qsift.evaluation.circuit_plot import save_circuit
 from qsift.evaluation.figures import save
@@ -78,7 +79,7 @@ def _feature_table(selector: QuantumFeatureSelector, dataset: Dataset) -> pd.Dat
 
 
 def _search_lines(selector: QuantumFeatureSelector, seconds: float) -> str:
-    text = f"{selector.n_candidates_:,} candidates"
+    text = counted(selector.n_candidates_, "candidate")
     if selector.resumed_candidates_:
         text += f" ({selector.resumed_candidates_:,} from an earlier attempt)"
     text += f" in {seconds:.1f} s"
@@ -88,10 +89,10 @@ def _search_lines(selector: QuantumFeatureSelector, seconds: float) -> str:
     later = len(selector.searched_features_) - starters
     if later or skipped:
         remedy = "selection.shortlist=null" if selector.bandwidth_ else "selection.bandwidth=null"
-        text += (
-            f"\n{starters} features formed the start sets, {later} more could join, and {skipped} were skipped. "
-            f"features.csv names them; {remedy} tries all."
-        )
+        text += f"\n{starters} features formed the start sets, and {later} more could join"
+        if skipped:
+            text += f"; features.csv names the {skipped} that were skipped"
+        text += f". {remedy} tries all."
     return text
 
 

@@ -18,7 +18,7 @@ from qsift.data.dataset import Dataset
 from qsift.data.images.pixels import PixelEncoder
 from qsift.data.names import locate, quote
 from qsift.data.split import Split
-from qsift.errors import QsiftError
+from qsift.errors import QsiftError, counted
 from qsift.evaluation.comparison import Method
 from qsift.evaluation.kernel_report import report_kernel
 from qsift.evaluation.outcome import Outcome
@@ -196,14 +196,14 @@ def _row_weights(name: str | None, dataset: Dataset, rows: np.ndarray) -> np.nda
 
 
 def _described(plan: Plan) -> str:
-    line = f"Up to {plan.candidates:,} candidates from {plan.features} features"
+    line = f"Up to {counted(plan.candidates, 'candidate')} from {counted(plan.features, 'feature')}"
     if plan.start_features < plan.features:
         line += f", starting from a shortlist of {plan.start_features}"
     if plan.resumed:
         line += f", resuming after {plan.resumed:,}"
     if plan.seconds is not None:
         duration = f"{max(plan.seconds, 1):.0f} s" if plan.seconds < 120 else timedelta(seconds=round(plan.seconds))
-        line += f": the search takes about {duration} on {plan.workers} {'worker' if plan.workers == 1 else 'workers'}"
+        line += f": the search takes about {duration} on {counted(plan.workers, 'worker')}"
     if plan.wide_bytes:
         line += f", with up to {plan.wide_bytes / 1e9:.1f} GB for each"
     return line

@@ -35,6 +35,13 @@ def test_grid_search_over_a_pipeline_prefers_depth(table):
     assert search.predict(1e3 * table[:3]).tolist() == [-1] * 3
 
 
+def test_labels_make_the_score_an_auc_in_either_convention(table, table_model):
+    rows, anomalous = np.vstack([table[2000:2020], 1e3 * table[:5]]), np.arange(25) >= 20
+    for labels in (anomalous, anomalous.astype(int), np.where(anomalous, -1, 1)):
+        assert table_model.score(rows, labels) == 1
+    assert table_model.score(rows, ~anomalous) == 0
+
+
 @pytest.mark.parametrize("optimizer", ["lbfgs", "adam", "sgd"])
 def test_training_lowers_true_losses_repeats_and_compiles_once(table, optimizer):
     seen = []

@@ -16,8 +16,9 @@ from qsift.autoencoder.encodings.amplitude import Encoding
 from qsift.autoencoder.export import to_qibo
 from qsift.autoencoder.gates import Gate
 from qsift.autoencoder.moments import loss_floor, principal_states, watched_states
-from qsift.autoencoder.optimizers import Descent, Schedule, automatic_batch_size
+from qsift.autoencoder.optimizers import Descent, Schedule
 from qsift.autoencoder.scorer import AutoencoderScorer
+from qsift.autoencoder.trainer import rows_in_a_step
 
 
 def draw(circuit, count, seed=0):
@@ -135,8 +136,10 @@ def test_threads_take_the_steps_of_the_compiled_loop(monkeypatch):
 
 
 def test_automatic_batches_grow_only_on_many_rows():
-    assert [automatic_batch_size("adam", rows) for rows in (10, 16_000, 1_000_000)] == [64, 64, 4000]
-    assert [automatic_batch_size("sgd", rows) for rows in (64_000, 1_000_000)] == [64, 1000]
+    assert [rows_in_a_step("auto", "adam", rows) for rows in (10, 16_000, 1_000_000)] == [64, 64, 4000]
+    assert [rows_in_a_step("auto", "sgd", rows) for rows in (64_000, 1_000_000)] == [64, 1000]
+    assert rows_in_a_step(20, "adam", 1_000_000) == 20
+    assert rows_in_a_step("auto", "spsa", 1_000_000) == 64
 
 
 def test_schedules():

@@ -1,8 +1,8 @@
 """The quantum autoencoder as a scikit-learn outlier detector. Qibo and TensorFlow load only in ``fit``."""
 
 from collections.abc import Callable, Sequence
-from concurrent.futures import Executor, ThreadPoolExecutor
-from dataclasses import replace
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import fields, replace
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -10,23 +10,23 @@ import pandas as pd
 from joblib import effective_n_jobs
 from sklearn.base import BaseEstimator, OutlierMixin
 from sklearn.exceptions import NotFittedError
+from sklearn.metrics import roc_auc_score
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 from threadpoolctl import threadpool_limits
 
 from qsift.autoencoder import diagnostics, export, inputs
-from qsift.autoencoder.choice import Candidate, EncodingChooser, prototypes_on
+from qsift.autoencoder.choice import EncodingChooser, prototypes_on
 from qsift.autoencoder.circuit import GateList
 from qsift.autoencoder.encodings.amplitude import Encoding
 from qsift.autoencoder.encodings.local import LocalEncoding
 from qsift.autoencoder.encodings.table import TableEncoding
 from qsift.autoencoder.fitting import Kind
-from qsift.autoencoder.measured import MeasuredDescent
-from qsift.autoencoder.moments import encoded_states, loss_floor, principal_states, watched_states
-from qsift.autoencoder.optimizers import USUAL_BATCH, Descent, Lbfgs, Optimizer, Schedule, automatic_batch_size
+from qsift.autoencoder.moments import loss_floor, principal_states
 from qsift.autoencoder.scorer import AutoencoderScorer
 from qsift.autoencoder.threshold import threshold_at
-from qsift.autoencoder.training import Epoch, Training
+from qsift.autoencoder.trainer import Trainer
+from qsift.autoencoder.training import Epoch
 from qsift.config.autoencoder import MAX_CONTAMINATION, MEASURING_OPTIMIZERS, RULES
 from qsift.data.names import unique_names
 from qsift.data.tables.encode import TableEncoder
@@ -39,7 +39,6 @@ if TYPE_CHECKING:
     from qsift.autoencoder.ansatz import Ansatz
     from qsift.circuits.programs import TrainingDevice
 
-_RATES = {"adam": 0.02, "sgd": 0.5, "spsa": 0.03, "parameter_shift": 0.1}
 #: Fewer rows than this are scored sooner than threads are set up.
 _THREADED_ROWS = 20_000
 #: With prototypes, a row far out in any direction scores about 1 or more. No threshold is extrapolated beyond this.
@@ -184,7 +183,7 @@ class QuantumAutoencoder(OutlierMixin, BaseEstimator):
             raise QsiftError(
                 f'device: {self.optimizer} cannot train on one. Use optimizer="spsa" or "parameter_shift".'
             )
-        rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31))
+        rng = self._generator()
         holdout_rng, encoding_rng = rng.spawn(2)
         columns = X.shape[2] if inputs.is_stack(X) else None
         train, validation = self._read_training_rows(X, X_val, holdout_rng)
@@ -193,9 +192,17 @@ class QuantumAutoencoder(OutlierMixin, BaseEstimator):
 
         prototypes = prototypes_on(device, self.prototypes)
         chooser = EncodingChooser(self.encoding, prototypes, self.max_contamination, columns, encoding_rng)
+        trainer = Trainer(**{setting.name: getattr(self, setting.name) for setting in fields(Trainer)})
         with ThreadPoolExecutor(effective_n_jobs(self.n_jobs)) as pool:
             chosen, self.encodings_tried_ = chooser.choose(train, validation, anomalous, pool)
-            self._train(chosen, train, held_out, callback, device, rng, pool)
+            encoding, circuit = chosen.encoding, self._circuit(chosen.encoding)
+            kept, self.history_ = trainer.train(
+                circuit, chosen, train, held_out, callback=callback, device=device, rng=rng, pool=pool
+            )
+            self.best_epoch_, self.loss_floor_ = kept.epoch, loss_floor(circuit, chosen.principal)
+            if isinstance(encoding, TableEncoding):
+                encoding = encoding.with_outlier_state(circuit, kept.parameters)
+            self._adopt(circuit, kept.parameters, encoding)
             self._set_threshold(self.scorer_.scores(held_out, pool))
         if X_val is None:
             self.scorer_ = replace(self.scorer_, encoding=chooser.with_held_out(self.scorer_.encoding, train, held_out))
@@ -234,8 +241,15 @@ class QuantumAutoencoder(OutlierMixin, BaseEstimator):
         return np.where(self.decision_function(X) < 0, -1, 1)
 
     def score(self, X: Any, y: Any = None) -> float:
-        """Return minus the mean loss. It compares models of the same encoding and trash qubits."""
-        return float(self.score_samples(X).mean())
+        """Return the ROC AUC of the anomalies that ``y`` marks: with 1 among zeros, or with -1 as ``predict`` does.
+
+        Without ``y``, return minus the mean loss, which compares only models of the same encoding and trash qubits.
+        """
+        if y is None:
+            return float(self.score_samples(X).mean())
+        labels = np.asarray(y)
+        anomalous = labels == -1 if (labels == -1).any() else labels == 1
+        return float(roc_auc_score(anomalous, self.anomaly_scores(X)))
 
     def contributions(self, X: Any) -> np.ndarray | pd.DataFrame:
         """Return each feature's share of each row's score, as a DataFrame if the model was fitted on one."""
@@ -263,8 +277,7 @@ class QuantumAutoencoder(OutlierMixin, BaseEstimator):
         """Return the variance of each parameter's slope over random starts. Values near 0 mean a barren plateau."""
         check_is_fitted(self, "scorer_")
         check({"starts": starts}, {"starts": whole(2)})
-        rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31))
-        return diagnostics.gradient_variance(self.scorer_, self._read(X, finite=True), starts, rng)
+        return diagnostics.gradient_variance(self.scorer_, self._read(X, finite=True), starts, self._generator())
 
     def to_qibo(self) -> "Circuit":
         """Return the trained encoder. It takes ``scorer_.states(X)``, and its first qubits are the trash."""
@@ -276,31 +289,8 @@ class QuantumAutoencoder(OutlierMixin, BaseEstimator):
         tags.input_tags.three_d_array = True
         return tags
 
-    def _train(
-        self,
-        chosen: Candidate,
-        train: np.ndarray,
-        held_out: np.ndarray,
-        callback: Callable[[Epoch], object] | None,
-        device: "TrainingDevice | None",
-        rng: np.random.Generator,
-        pool: Executor,
-    ) -> None:
-        encoding, circuit = chosen.encoding, self._circuit(chosen.encoding)
-        initial = None if self.initial_parameters is None else np.array(self.initial_parameters, float).ravel()
-        if initial is not None:
-            circuit.check_angles(initial, "initial_parameters")
-        watched = watched_states(chosen.principal), watched_states(principal_states(held_out, encoding))
-        optimizer = self._optimizer(chosen, circuit, train, held_out, device, pool)
-        training = Training(
-            circuit, optimizer, self.epochs, *watched, self.patience, self.restarts, self.keep_best, callback, pool
-        )
-        kept = training.run(initial, rng)
-        if isinstance(encoding, TableEncoding):
-            encoding = encoding.with_outlier_state(circuit, kept.parameters)
-        self._adopt(circuit, kept.parameters, encoding)
-        self.history_, self.best_epoch_ = training.history, kept.epoch
-        self.loss_floor_ = loss_floor(circuit, chosen.principal)
+    def _generator(self) -> np.random.Generator:
+        return np.random.default_rng(check_random_state(self.random_state).randint(2**31))
 
     def _set_threshold(self, normal_scores: np.ndarray) -> None:
         local = isinstance(self.scorer_.encoding, LocalEncoding)
@@ -312,28 +302,6 @@ class QuantumAutoencoder(OutlierMixin, BaseEstimator):
 
         trash_qubits = self.trash_qubits or encoding.default_trash_qubits
         return gate_list(self.ansatz, encoding.n_qubits, int(self.layers), int(trash_qubits))
-
-    def _optimizer(
-        self,
-        chosen: Candidate,
-        circuit: GateList,
-        train: np.ndarray,
-        held_out: np.ndarray,
-        device: "TrainingDevice | None",
-        pool: Executor,
-    ) -> Optimizer:
-        if self.optimizer == "lbfgs":
-            return Lbfgs(chosen.principal, self.epochs, self.iterations, pool)
-        schedule = Schedule(self.epochs, self.lr or _RATES[self.optimizer], self.schedule, self.decay)
-        if self.optimizer in MEASURING_OPTIMIZERS:
-            perturbation = self.perturbation if self.optimizer == "spsa" else None
-            batch_size = USUAL_BATCH if self.batch_size == "auto" else int(self.batch_size)
-            steps = (perturbation, self.iterations, batch_size, schedule, self.restarts + 1)
-            return MeasuredDescent(circuit, chosen.encoding, train, held_out, *steps, device)
-        states = encoded_states(train, chosen.encoding, pool)
-        automatic = automatic_batch_size(self.optimizer, len(train))
-        batch_size = automatic if self.batch_size == "auto" else int(self.batch_size)
-        return Descent(states, self.optimizer == "adam", batch_size, self.shuffle, schedule, pool)
 
     def _adopt(self, circuit: GateList, angles: np.ndarray, encoding: Encoding) -> None:
         name = self.ansatz if isinstance(self.ansatz, str) else getattr(self.ansatz, "__name__", "custom")

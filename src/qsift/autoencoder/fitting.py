@@ -10,6 +10,7 @@ from qsift.autoencoder.encodings.amplitude import MIN_QUBITS, Encoding
 from qsift.autoencoder.encodings.image import fit_image, looks_like_images
 from qsift.autoencoder.encodings.local import (
     IMAGE_COORDINATES,
+    LocalEncoding,
     image_coordinates,
     table_coordinates,
 )
@@ -59,10 +60,12 @@ def fit_encoding(
     if not prototypes:
         return fit_image(sample, columns) if kind == "image" else fit_table(rows, sample)
     size = _SAMPLE_ROWS_PER_PROTOTYPE * max(prototypes, DEFAULT_PROTOTYPES)
-    clustered = np.asarray(_sample(rows, size, rng), float)
-    coordinates = (
-        image_coordinates(clustered, fit_image(sample, columns)) if kind == "image" else table_coordinates(clustered)
-    )
+    clustered = _sample(rows, size, rng)
+    coordinates: LocalEncoding
+    if kind == "image":
+        coordinates = image_coordinates(clustered, fit_image(sample, columns))
+    else:
+        coordinates = table_coordinates(np.asarray(clustered, float))
     return coordinates.fitted(clustered, prototypes, max_contamination, rng)
 
 

@@ -45,15 +45,6 @@ _EVALUATIONS_PER_STEP = 25
 _CONVERGED = 1e-7
 #: Adam and SGD get their batches in groups of about this many amplitudes, and of no more batches.
 _GROUP_AMPLITUDES, _MAX_GROUP = 2**20, 256
-#: The rows in a step where ``batch_size`` is ``"auto"``.
-USUAL_BATCH = 64
-#: The steps in an epoch beyond which such batches grow. Ten epochs of them end within a few percent of the loss floor.
-_MAX_STEPS = {"adam": 250, "sgd": 1000}
-
-
-def automatic_batch_size(optimizer: str, rows: int) -> int:
-    """The steps that training needs depend on the circuit, not on the rows, so further rows make each step steadier."""
-    return max(USUAL_BATCH, ceil(rows / _MAX_STEPS[optimizer]))
 
 
 @dataclass(frozen=True)

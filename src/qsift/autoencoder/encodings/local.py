@@ -6,6 +6,7 @@ all kinds of normal row over each other, so that one cloud is all there is.
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from math import ceil
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -22,6 +23,8 @@ IMAGE_COORDINATES = 2**6 - EXTRA_AMPLITUDES
 _REFERENCE, _REFERENCE_QUANTILE = 3.0, 0.99
 #: The rows from which that quantile, and an image's principal axes, are estimated.
 _ESTIMATION_ROWS = 2000
+#: The values that become points at a time. An image's filters make several copies of them.
+_PART_VALUES = 2**18
 #: A shorter length than this is rounding error: the training rows are all the same.
 _MIN_LENGTH = 1e-6
 #: A value that lies this many inner ranges beyond its column's inner range counts for the scale as if it lay there.
@@ -70,7 +73,8 @@ class LocalEncoding(Encoding):
 
     def fitted(self, sample: np.ndarray, most: int, max_contamination: float, rng: np.random.Generator) -> Self:
         """Return this encoding with up to ``most`` prototypes of the sample, and a reference to match."""
-        found = fit_prototypes(self.points(sample)[0], most, max_contamination, rng)
+        parts = np.array_split(sample, ceil(sample.size / _PART_VALUES))
+        found = fit_prototypes(np.vstack([self.points(part)[0] for part in parts]), most, max_contamination, rng)
         encoding = replace(self, prototypes=found.points, remoteness=found.remoteness)
         spread_out = sample[:: 1 + len(sample) // _ESTIMATION_ROWS]
         lengths = np.linalg.norm(encoding.values(spread_out)[:, :-1], axis=1)

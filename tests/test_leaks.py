@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 from qsift import load_model
-from qsift.data.split import TEST
+from qsift.data.split import TEST, TRAIN
 
 
 @pytest.fixture(scope="module")
@@ -38,6 +38,18 @@ def test_test_labels_move_no_threshold_and_precision_is_the_test_rows_own(cli, m
     test = rows[model.origin.parts == TEST]
     flagged = model.predict(test)["is_anomaly"]
     assert other["test_precision"] == pytest.approx((test["Fraud"][flagged] == "yes").mean())
+
+
+def test_a_chained_run_on_the_same_rows_saved_again_tests_none_that_was_learnt(cli, module_store, quick, dated):
+    cli(f"{quick['select']} {dated()} register=earlier")
+    chained = f"{quick['train']} columns_from=models:/earlier/1"
+    result = cli(f"{chained} {dated(lambda rows: rows[::-1])} register=later")
+    earlier, later = (load_model(f"models:/{name}/1").origin.parts for name in ("earlier", "later"))
+    tested = 899 - np.flatnonzero(later == TEST)
+    assert len(tested) > 40 and TRAIN not in earlier[tested]
+    assert "test rows that it may have learnt from are unused" in " ".join(result.out.split())
+    only_learnt = dated(lambda rows: rows.iloc[np.flatnonzero(earlier == TRAIN)])
+    assert "too few to test on" in cli(f"{chained} {only_learnt}", check=False).err
 
 
 @pytest.mark.parametrize("split", ["dataset.split.time_column=day", "dataset.split.test=0.3 seed=4"])

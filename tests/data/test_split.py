@@ -105,6 +105,13 @@ def test_a_files_own_test_part_stays_whole():
     assert len(split.validation) == 20
 
 
+def test_a_random_split_of_dated_rows_says_so_unless_it_was_asked_for():
+    rows = pd.DataFrame({"paid": pd.date_range("2025-01-01", periods=50), "x": np.arange(50.0)})
+    assert '"paid" holds dates' in split_dataset(Dataset(rows), settings(method="auto"), 0).describe()
+    assert "dates" not in split_dataset(Dataset(rows), settings(method="stratified"), 0).describe()
+    assert "dates" not in split_dataset(Dataset(rows[["x"]]), settings(method="auto"), 0).describe()
+
+
 def test_unlabelled_rows():
     split = split_dataset(Dataset(pd.DataFrame({"x": np.arange(100)})), settings(), 0)
     assert list(map(len, parts(split))) == [60, 20, 20]

@@ -8,6 +8,7 @@ import pandas as pd
 
 from qsift.data.dataset import Dataset
 from qsift.data.groups import duplicate_groups, join_groups
+from qsift.data.names import quote
 from qsift.data.tables.dates import as_days
 from qsift.errors import QsiftError
 
@@ -137,11 +138,18 @@ def _method(dataset: Dataset, config: "SplitConfig") -> str:
     return next((method for method, given in applies.items() if given), "stratified")
 
 
-def split_dataset(dataset: Dataset, config: "SplitConfig", seed: int, inherited: np.ndarray | None = None) -> Split:
+def split_dataset(
+    dataset: Dataset,
+    config: "SplitConfig",
+    seed: int,
+    inherited: np.ndarray | None = None,
+    untestable: np.ndarray | None = None,
+) -> Split:
     """Split by ``config.method``. The run's ``seed`` is used unless the config has its own.
 
     A time split cuts between distinct times. Equal features at different times are separate events to it.
     ``inherited`` gives each row's part in an earlier split, which stands for every row that the earlier one used.
+    The rows at the positions ``untestable`` go unused.
     """
     method = _method(dataset, config)
     seed = seed if config.seed is None else config.seed
@@ -161,9 +169,18 @@ def split_dataset(dataset: Dataset, config: "SplitConfig", seed: int, inherited:
         parts = _stratified(groups, labels, config.validation, config.test, seed)
     if inherited is not None:
         parts = np.where(inherited == UNUSED, parts, inherited)
+    if untestable is not None:
+        parts[untestable] = UNUSED
     _check(dataset, labels, parts, method, int(groups.max()) + 1)
     train, validation, test = (np.flatnonzero(parts == part) for part in (TRAIN, VALIDATION, TEST))
-    return Split(train, validation, test, groups, method, _described(dataset, parts, method))
+    notes = _described(dataset, parts, method)
+    dates = dataset.features.select_dtypes(["datetime", "datetimetz"]).columns
+    if config.method == "auto" and method != "time" and len(dates):
+        notes.append(
+            f"{quote(dates[0])} holds dates, but the test rows are a random sample of the whole period. If the model "
+            "is to score later rows, set dataset.split.time_column: its figures may then be much lower."
+        )
+    return Split(train, validation, test, groups, method, notes)
 
 
 def _described(dataset: Dataset, parts: np.ndarray, method: str) -> list[str]:
@@ -186,7 +203,7 @@ def _described(dataset: Dataset, parts: np.ndarray, method: str) -> list[str]:
 
 def _check(dataset: Dataset, labels: np.ndarray, parts: np.ndarray, method: str, distinct: int) -> None:
     """Refuse a split in which a part lacks a class. A file's own training part may be all normal."""
-    counts = np.bincount(2 * parts + labels, minlength=8).reshape(4, 2)
+    counts = np.column_stack([np.bincount(parts[rows], minlength=UNUSED + 1) for rows in (~labels, labels)])
     classes = {0: "rows"} if dataset.labels is None else {0: "normal rows", 1: "positive rows"}
     for label, rows in classes.items():
         total = counts[:, label].sum()
@@ -196,7 +213,7 @@ def _check(dataset: Dataset, labels: np.ndarray, parts: np.ndarray, method: str,
                 f"test need {MIN_CLASS_ROWS} together. Add rows" + (", or train without labels." if label else ".")
             )
         fixed = method in ("official", "first")
-        for part in (TEST,) if fixed and label else (TRAIN, TEST) if method == "first" else range(3):
+        for part in (TEST,) if fixed and label else (TRAIN, TEST) if method == "first" else (TRAIN, VALIDATION, TEST):
             if not counts[part, label]:
                 cause = (
                     "Change the shares, the dates, the gap or the method in dataset.split."

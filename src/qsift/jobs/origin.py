@@ -2,16 +2,18 @@
 
 import hashlib
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from qsift.config.dataset import DatasetConfig
 from qsift.config.jobs import RunConfig
+from qsift.curves import has_both_classes
 from qsift.data.dataset import Dataset
 from qsift.data.split import TEST, TRAIN, UNUSED, VALIDATION, Split, split_dataset
 from qsift.errors import QsiftError
-from qsift.jobs.source import file_positions
+from qsift.jobs.source import file_positions, with_columns
 from qsift.models.model import Model
 from qsift.models.origin import Origin
 
@@ -51,7 +53,16 @@ def split_rows(
             f"{' and '.join(same)}: those models come from different splits of this data, so each has seen the "
             "other's test rows. Fit one of them again with the other's dataset.split settings."
         )
-    split = split_dataset(dataset, config.dataset.split, seed, inherited[0] if inherited else None)
+    divide = partial(split_dataset, dataset, config.dataset.split, seed, inherited[0] if inherited else None)
+    split = divide()
+    of_other_files = {key: model for key, model in (earlier or {}).items() if model and key not in same}
+    if learnt := _learnt_test_rows(of_other_files, config.dataset, dataset, split.test):
+        split = divide(np.concatenate(list(learnt.values())))
+        split.notes.extend(
+            f"The model of {key} was fitted on rows of this file, so {len(rows):,} test rows that it may have learnt "
+            "from are unused."
+            for key, rows in learnt.items()
+        )
 
     parts = np.full(positions[-1] + 1, UNUSED, np.uint8)
     for part, rows in ((TRAIN, split.train), (VALIDATION, split.validation), (TEST, split.test)):
@@ -68,6 +79,32 @@ def split_rows(
                 "this data, it has seen these test rows: use its run's dataset.split settings, or fit it again."
             )
     return split, own
+
+
+def _learnt_test_rows(
+    models: Mapping[str, Model], config: DatasetConfig, dataset: Dataset, test: np.ndarray
+) -> dict[str, np.ndarray]:
+    """Return the test rows that match each model's training rows, where more do than chance explains.
+
+    A file that was saved again, or has grown, has other bytes and another split, but many of the same rows.
+    """
+    found = {}
+    for key, model in models.items():
+        if (prints := model.fingerprints) is None:
+            continue
+        table = with_columns(prints.schema.names, config, dataset)
+        if prints.absent_columns(table.columns):
+            continue
+        matches = prints.matches(table.iloc[test])
+        if not prints.share_learnt(int(matches.sum()), len(test)):
+            continue
+        if matches.all() or (dataset.labels is not None and not has_both_classes(dataset.labels[test[~matches]])):
+            raise QsiftError(
+                f"{key}: that model may have learnt from {matches.sum():,} of this run's {len(test):,} test rows, "
+                "which leaves too few to test on. Use the file that it was fitted on, or add newer rows."
+            )
+        found[key] = test[matches]
+    return found
 
 
 def _layout(config: DatasetConfig) -> dict[str, Any]:

@@ -61,6 +61,16 @@ def test_the_same_command_resumes_a_stopped_sweep_as_if_unbroken(qsift, store, q
     assert fake.done[4:] == fake.done[:4]
 
 
+def test_under_mlflow_run_each_attempt_takes_over_the_finished_jobs(qsift, store, quick, fake, monkeypatch):
+    for fake.stop_at in (1, 2, None):
+        parent = store.create_run("0").info.run_id
+        monkeypatch.setenv("MLFLOW_RUN_ID", parent)
+        result = qsift(f"{quick['train']} -m circuit.layers=2,7,9", check=False)
+    assert result.status == 0 and [layers for layers, _ in fake.done] == [2, 7, 9]
+    children = store.search_runs(["0"], f"tags.`mlflow.parentRunId` = '{parent}'")
+    assert [child.info.status for child in children] == ["FINISHED"] * 3
+
+
 def test_a_sweep_does_not_resume_on_changed_data(qsift, quick, claims, fake, tmp_path):
     (path := tmp_path / "mine.csv").write_text(claims.read_text())
     line, fake.stop_at = f"{quick['train']} dataset.path={path} -m circuit.layers=2,7", 1

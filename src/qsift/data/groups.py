@@ -33,6 +33,8 @@ def duplicate_groups(X: pd.DataFrame | np.ndarray) -> np.ndarray:
 
 
 def _as_numbers(column: pd.Series) -> np.ndarray:
+    if column.dtype == np.float32:  # Pixels, which are too many to copy.
+        return column.to_numpy()
     if column.dtype.kind in "fiub":
         return column.to_numpy(float, na_value=np.nan)
     return pd.factorize(column)[0] if column.dtype.kind in "Mm" else category_digests(column) >> 11
@@ -44,7 +46,7 @@ def _equal_rows(columns: list[np.ndarray], count: int) -> np.ndarray:
     for start in range(0, count, _BLOCK):
         block = hashes[start : start + _BLOCK]
         for column in columns:
-            cells = column[start : start + _BLOCK] + 0.0  # -0.0 becomes 0.0
+            cells = np.add(column[start : start + _BLOCK], 0.0, dtype=float)  # -0.0 becomes 0.0
             cells[np.isnan(cells)] = np.nan
             block ^= cells.view(np.uint64)
             block ^= block >> np.uint64(32)

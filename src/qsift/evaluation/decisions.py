@@ -1,10 +1,10 @@
-"""What a model's decisions are worth on labelled rows, and whether its probabilities come true."""
+"""What a model's decisions catch and cost on labelled rows, and whether its probabilities come true."""
 
 from pathlib import Path
 
 import numpy as np
 from matplotlib.figure import Figure
-from scipy.stats import beta
+from scipy.special import betaincinv
 
 from qsift.config.decision import CostConfig
 from qsift.curves import Flags, Floats
@@ -59,7 +59,8 @@ def reliability_figure(probabilities: Floats, labels: Flags, weights: Floats) ->
     filled = rows > 0
     given = np.bincount(bins, probabilities * weights)[filled] / np.bincount(bins, weights)[filled]
     rows, positives = rows[filled], positives[filled]
-    shares = np.vstack([positives / rows, beta.ppf([[0.025], [0.975]], positives + 0.5, rows - positives + 0.5)])
+    ends = betaincinv(positives + 0.5, rows - positives + 0.5, [[0.025], [0.975]])
+    shares = np.vstack([positives / rows, ends])
     odds_factor = weights[labels][0] / weights[~labels][0]
     found, low, high = shares * odds_factor / (shares * odds_factor + 1 - shares)
 

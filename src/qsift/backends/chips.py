@@ -1,6 +1,7 @@
 """A device, and the few connected qubits of it that a circuit runs on."""
 
 import warnings
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -15,6 +16,12 @@ _ENTANGLERS = ("cx", "cz", "ecr")
 _OTHERS = ("rz", "sx", "x", "measure", "delay")
 #: How many partial choices of qubits are grown at once.
 _BEAM = 200
+#: A gate or a readout with this error is no better than a coin. IBM marks a broken one with an error of 1.
+_BROKEN = 0.5
+#: A coupling is used tens of times in a circuit, and the readout once. A branch costs more than any errors.
+_COUPLING_USES, _BRANCH_COST = 20, 10
+#: If fewer shots than this share escape every gate error, the user is warned.
+_LEAST_CLEAN_SHOTS = 0.1
 
 
 class _Description(BackendV2):
@@ -68,7 +75,7 @@ class Patch:
             if gate.name in self.target:
                 qubits = tuple(circuit.find_bit(qubit).index for qubit in gate.qubits)
                 clean *= 1 - (getattr(self.target[gate.name][qubits], "error", None) or 0)
-        if clean >= 0.1:
+        if clean >= _LEAST_CLEAN_SHOTS:
             return None
         return (
             f"WARNING: only {clean:.1%} of shots escape every gate error, so the scores are mostly noise. Train with "
@@ -104,15 +111,16 @@ class Chip:
 
     @cached_property
     def _couplings(self) -> dict[int, dict[int, float]]:
-        """Each qubit's neighbours with the error of their gate. IBM marks a broken gate with an error of 1."""
+        """Each qubit's neighbours with the error of their gate."""
         target = self.backend.target
         if not {"rz", "sx", "measure"} <= set(target):
             raise QsiftError(f"backend.device: {self.name} has a gate set that IBM has retired. Try fake_guadalupe.")
-        working = [q for q in range(target.num_qubits) if max(self._error(name, q) for name in ("sx", "measure")) < 0.5]
+        qubits = range(target.num_qubits)
+        working = [qubit for qubit in qubits if max(self._error("sx", qubit), self._error("measure", qubit)) < _BROKEN]
         couplings: dict[int, dict[int, float]] = {qubit: {} for qubit in working}
         for name in set(_ENTANGLERS) & set(target):
             for a, b in target[name]:
-                if a in couplings and b in couplings and (error := self._error(name, a, b)) < 0.5:
+                if a in couplings and b in couplings and (error := self._error(name, a, b)) < _BROKEN:
                     couplings[a][b] = couplings[b][a] = min(error, couplings[a].get(b, 1))
         return couplings
 
@@ -140,7 +148,7 @@ class Chip:
             inside = {
                 tuple(place[qubit] for qubit in on): properties
                 for on, properties in whole[name].items()
-                if set(on) <= set(place) and self._error(name, *on) < 0.5
+                if set(on) <= set(place) and self._error(name, *on) < _BROKEN
             }
             if inside:
                 target.add_instruction(whole.operation_from_name(name), inside)
@@ -151,18 +159,19 @@ class Chip:
         couplings = self._couplings
         beam: list[tuple[float, tuple[int, ...]]] = sorted((self._error("measure", q), (q,)) for q in couplings)
         for _ in range(size - 1):
-            # A coupling is used tens of times in a circuit, and the readout once.
-            grown = [
-                (cost + 20 * error + self._error("measure", new) + 10 * (old != chain[-1]), (*chain, new))
-                for cost, chain in beam
-                for old in chain
-                for new, error in couplings[old].items()
-                if new not in chain
-            ]
+            grown = [longer for cost, chain in beam for longer in self._extensions(cost, chain)]
             if not grown:
                 break
             beam = sorted(grown)[:_BEAM]
         return beam[0][1] if beam else ()
+
+    def _extensions(self, cost: float, chain: tuple[int, ...]) -> Iterator[tuple[float, tuple[int, ...]]]:
+        """Yield the cost and the qubits of each chain with one more qubit."""
+        for old in chain:
+            branching = 0 if old == chain[-1] else _BRANCH_COST
+            for new, error in self._couplings[old].items():
+                if new not in chain:
+                    yield cost + _COUPLING_USES * error + self._error("measure", new) + branching, (*chain, new)
 
 
 def fake_chip(name: str) -> Chip:

@@ -9,6 +9,7 @@ of N rows then takes 2N simulations instead of N^2.
 import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass
+from math import ceil
 from typing import Any, Protocol, Self
 
 import numpy as np
@@ -23,6 +24,9 @@ from qsift.kernels.maps.feature_maps import FeatureMap
 from qsift.kernels.observable import fidelities
 from qsift.selection.evaluators import FoldEvaluator
 from qsift.selection.problem import Fold, Problem
+
+#: The states that are simulated at once take 32 MB.
+_VALUES_AT_ONCE = 2**23
 
 
 def overlap_circuit(feature_map: FeatureMap, patch: Patch, level: int) -> QuantumCircuit:
@@ -72,7 +76,7 @@ class NoisyKernel:
 
     def __call__(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
         effects = self.effects(np.hstack([right, right]))
-        parts = np.array_split(np.hstack([left, left]), -(-len(left) * effects.shape[1] // 2**23))
+        parts = np.array_split(np.hstack([left, left]), ceil(len(left) * effects.shape[1] / _VALUES_AT_ONCE))
         return np.vstack([self.states(part) @ effects.T for part in parts], dtype=float)
 
 

@@ -15,6 +15,8 @@ if TYPE_CHECKING:
 
 #: The most input values that are held in memory, as the cost must be known before any row is sent.
 _MAX_VALUES = 2**26
+#: The share of the exact model's flags that a device may miss without a warning.
+_TOLERATED_MISSES = 0.2
 
 
 def device_predictions(
@@ -57,7 +59,7 @@ def device_predictions(
         f"{kind} scores above {threshold:.4g}, which is where the model's {model.threshold:.4g} lies on the device.\n"
         f"They miss {missed:,} of the exact model's {exact_flags:,} alarms, and raise {extra:,} that it does not."
     )
-    if missed > exact_flags / 5:
+    if missed > _TOLERATED_MISSES * exact_flags:
         flags += "\nWARNING: the device is too noisy for this model's decisions. Rely on the column exact_is_anomaly."
     table = table.iloc[np.cumsum(usable) - 1]  # An unusable row gets a placeholder, which the job blanks.
     return table, {"Device": device.describe(program, readings), "Flags": flags}

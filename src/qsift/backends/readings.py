@@ -8,6 +8,8 @@ from qiskit import QuantumCircuit
 from qsift.errors import QsiftError
 
 NOISY, MITIGATED = "noisy", "mitigated"
+#: A correction divides by the gap between the readings of 0 and 1, so below this it multiplies shot noise tenfold.
+_LEAST_CONTRAST = 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,7 +28,7 @@ def readout_inverses(ones_from_zero: np.ndarray, ones_from_one: np.ndarray) -> l
 
     The arguments are each qubit's share of ones after preparing 0, and after preparing 1.
     """
-    if np.any(ones_from_one - ones_from_zero < 0.1):
+    if np.any(ones_from_one - ones_from_zero < _LEAST_CONTRAST):
         raise QsiftError(
             "backend.device: one of its qubits reads 0 and 1 almost alike, which no correction can undo. "
             "Name another device."

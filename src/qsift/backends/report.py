@@ -20,12 +20,12 @@ from qsift.evaluation.comparison import Comparison, Method
 from qsift.evaluation.device_plots import device_figure
 from qsift.evaluation.figures import save
 from qsift.evaluation.metrics import decision_metrics
+from qsift.evaluation.outcome import Outcome
 from qsift.evaluation.report import report_test
 from qsift.streams import Stream
 
 if TYPE_CHECKING:
     from qsift.backends.device import Device
-from qsift.evaluation.outcome import Outcome
 
 _HEADINGS = {
     "roc_auc": "ROC AUC",
@@ -43,11 +43,11 @@ def report_device(
     """Do what `report_test` does, with the device's scores and threshold on the test rows that it can afford."""
     model, rows, methods, seed = outcome.model, comparison.rows, comparison.methods, comparison.seed
     own, program = next(iter(methods)), device.program(model)
-    every = np.zeros(len(rows), bool) if comparison.labels is None else comparison.labels
-    prevalence = comparison.prevalence or float(every.mean())
+    all_labels = np.zeros(len(rows), bool) if comparison.labels is None else comparison.labels
+    prevalence = comparison.prevalence or float(all_labels.mean())
     count = device.test_rows(program, len(rows))
-    chosen = sample_rows(every, count, seed)
-    labels = every[chosen]
+    chosen = sample_rows(all_labels, count, seed)
+    labels = all_labels[chosen]
 
     normal = encoded.calibration[~encoded.anomalous]
     normal = normal[sample_rows(np.zeros(len(normal), bool), max(1, count // 2), seed)]
@@ -83,8 +83,8 @@ def report_device(
         "device_threshold": thresholds[final],
         "device_test_rows": count,
     }
-    if has_both_classes(every):
-        whole = Curve.of(every, methods[own].scores, prevalence)
+    if has_both_classes(all_labels):
+        whole = Curve.of(all_labels, methods[own].scores, prevalence)
         outcome.metrics |= {"full_test_roc_auc": whole.roc_auc, "full_test_average_precision": whole.average_precision}
 
     table = _comparison(scores, thresholds, labels, prevalence)
@@ -100,20 +100,25 @@ def report_device(
     outcome.summary["Scores"] = (
         table.rename(columns=_HEADINGS).rename_axis(None).to_string(float_format="{:.4f}".format)
     )
-    source = f"all {count:,} test rows"
-    if count < len(rows):
-        source = f"{count:,} of {len(rows):,} test rows, drawn at random"
-        source += " in each class" if labels.any() else ""
-    outcome.summary["Source"] = (
-        f"test_* and the lines below use the {final} scores of {source}.\nTheir threshold is set on the device from "
-        f"{len(normal):,} other normal rows. val_* and the logged model are exact."
-    )
+    outcome.summary["Source"] = _source(final, labels, len(rows), len(normal))
     if count < len(rows) and has_both_classes(labels) and (~labels).sum() * prevalence < 1:
         outcome.summary["Source"] += (
             f"\n{(~labels).sum():,} normal rows cannot show rare false alarms, so AP and precision may be too high: "
             f"on all test rows the exact AP is {outcome.metrics['full_test_average_precision']:.3f}."
         )
     outcome.summary |= judged.summary
+
+
+def _source(kind: str, labels: Flags, test_rows: int, threshold_rows: int) -> str:
+    """Say which scores of which rows the test figures come from."""
+    rows = f"all {test_rows:,} test rows"
+    if len(labels) < test_rows:
+        rows = f"{len(labels):,} of {test_rows:,} test rows, drawn at random"
+        rows += " in each class" if labels.any() else ""
+    return (
+        f"test_* and the lines below use the {kind} scores of {rows}.\nTheir threshold is set on the device from "
+        f"{threshold_rows:,} other normal rows. val_* and the logged model are exact."
+    )
 
 
 def _validate(device: "Device", program: DeviceProgram, exact: Comparison, encoded: Floats) -> Comparison:
@@ -144,10 +149,8 @@ def _comparison(
     for name, threshold in thresholds.items():
         values, figures = scores[name].to_numpy(), {}
         if has_both_classes(labels):
-            curve, decisions = (
-                Curve.of(labels, values, prevalence),
-                decision_metrics(labels, values > threshold, prevalence),
-            )
+            curve = Curve.of(labels, values, prevalence)
+            decisions = decision_metrics(labels, values > threshold, prevalence)
             figures = {"roc_auc": curve.roc_auc, "average_precision": curve.average_precision}
             figures |= {key: decisions[key] for key in ("recall", "false_positive_rate")}
         table[name] = figures | {"threshold": threshold, "error": np.sqrt(np.mean((values - scores["exact"]) ** 2))}
@@ -158,8 +161,9 @@ def _record_device(
     outcome: Outcome, device: "Device", program: DeviceProgram, readings: Readings, folder: Path
 ) -> None:
     outcome.summary["Device"] = device.describe(program, readings)
-    outcome.tags["device.name"] = device.chip.name if device.chip else "own noise" if device.noisy else "ideal"
+    outcome.tags["device.name"] = "own noise" if device.noisy else "ideal"
     if device.chip:
+        outcome.tags["device.name"] = device.chip.name
         qubits = ", ".join(map(str, readings.qubits))
         outcome.tags |= {"device.calibrated": device.chip.calibrated, "device.qubits": qubits}
     counts = gate_counts(readings.circuit) | {"bases": len(program.observable.bases)}

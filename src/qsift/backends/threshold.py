@@ -9,6 +9,9 @@ import numpy as np
 from qsift.circuits.programs import DeviceProgram
 from qsift.streams import Stream
 
+#: These place a boundary row to within a billionth of the distance between its two rows.
+_BISECTIONS = 30
+
 
 def boundary_inputs(program: DeviceProgram, inputs: np.ndarray, threshold: float, count: int, seed: int) -> np.ndarray:
     """Return inputs whose exact score is the threshold, each between a row below it and a row above.
@@ -25,7 +28,7 @@ def boundary_inputs(program: DeviceProgram, inputs: np.ndarray, threshold: float
             return inputs[:0]
         ends.append(pool[rng.integers(len(pool), size=count)])
     low, high = ends
-    for _ in range(30):
+    for _ in range(_BISECTIONS):
         middle = (low + high) / 2
         over = program.exact(middle)[:, None] > threshold
         low, high = np.where(over, low, middle), np.where(over, middle, high)
@@ -38,5 +41,6 @@ def device_threshold(boundary: np.ndarray, scores: np.ndarray, exact_flags: int)
     Shot noise also spreads scores, which pushes normal rows over the boundary. ``exact_flags`` is how many of the same
     rows the exact model flags, so noise costs recall and does not flood the user, and without noise nothing moves.
     """
-    limit = float(np.r_[np.nextafter(scores.min(), -np.inf), np.sort(scores)][len(scores) - exact_flags])
+    unflagged = np.sort(scores)[: len(scores) - exact_flags]
+    limit = float(unflagged[-1] if len(unflagged) else np.nextafter(scores.min(), -np.inf))
     return max(float(boundary.mean()), limit) if len(boundary) else limit

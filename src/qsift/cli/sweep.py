@@ -160,14 +160,14 @@ def _score(standings: Standings, choices: Mapping[str, str], seeds: int) -> floa
 def _report(parent: Run, standings: Standings, config: RunConfig) -> dict[str, str]:
     """Give the parent its files, its description and its winner's scores, and return the summary."""
     with tempfile.TemporaryDirectory() as scratch, also_saving(Path(scratch), config.figures):
-        summary = report_sweep(standings, Path(scratch)) | _crown(parent, standings, config)
+        summary = report_sweep(standings, Path(scratch)) | _record_winner(parent, standings, config)
         write_page(Path(scratch), parent.name, summary)
         parent.log_files(Path(scratch))
     parent.describe(summary)
     return summary | whereabouts(parent)
 
 
-def _crown(parent: Run, standings: Standings, config: RunConfig) -> dict[str, str]:
+def _record_winner(parent: Run, standings: Standings, config: RunConfig) -> dict[str, str]:
     """Copy the winner's mean scores to the parent, and name its model: that of its first seed, not of its luckiest."""
     moves_alias = config.alias is not None and config.promote == "always"
     if standings.winner is None:

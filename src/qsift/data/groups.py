@@ -5,7 +5,8 @@ import pandas as pd
 
 from qsift.data.tables.categories import category_digests
 
-_ODD = np.uint64(0x9E3779B97F4A7C15)
+#: The multiplier of Fibonacci hashing: 2^64 over the golden ratio.
+_GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 #: Rows that are hashed at a time, so that they stay in the processor's cache.
 _BLOCK = 16_384
 #: Columns depend on each other, so chance makes up to this many times the equal rows that independent ones would.
@@ -14,7 +15,10 @@ _DEPENDENCE = 20
 _COMMON_SHARE, _COMMON_ROWS = 0.01, 20
 #: The correlation within a group, of the label or of the average feature, from which its rows resemble each other.
 _ALIKE_LABELS, _ALIKE_FEATURES = 0.1, 0.25
-_MOST_PAIRS = 20_000
+#: Correlations are measured on between so many pairs of rows, and count beyond this many standard errors.
+_FEWEST_PAIRS, _MOST_PAIRS, _STANDARD_ERRORS = 20, 20_000, 2
+#: A float holds 53 of a digest's 64 bits exactly.
+_SPARE_BITS = 11
 #: An id that this share of the rows have is a placeholder, such as 0 for every guest.
 _PLACEHOLDER_SHARE = 0.2
 
@@ -37,7 +41,7 @@ def _as_numbers(column: pd.Series) -> np.ndarray:
         return column.to_numpy()
     if column.dtype.kind in "fiub":
         return column.to_numpy(float, na_value=np.nan)
-    return pd.factorize(column)[0] if column.dtype.kind in "Mm" else category_digests(column) >> 11
+    return pd.factorize(column)[0] if column.dtype.kind in "Mm" else category_digests(column) >> _SPARE_BITS
 
 
 def _equal_rows(columns: list[np.ndarray], count: int) -> np.ndarray:
@@ -50,7 +54,7 @@ def _equal_rows(columns: list[np.ndarray], count: int) -> np.ndarray:
             cells[np.isnan(cells)] = np.nan
             block ^= cells.view(np.uint64)
             block ^= block >> np.uint64(32)
-            block *= _ODD
+            block *= _GOLDEN
             block ^= block >> np.uint64(29)
     return pd.factorize(hashes)[0]
 
@@ -99,12 +103,12 @@ def resemblance(groups: np.ndarray, features: pd.DataFrame, labels: np.ndarray |
     order = np.argsort(groups, kind="stable")
     pairs = np.flatnonzero(np.diff(groups[order]) == 0)
     pairs = pairs[:: 1 + len(pairs) // _MOST_PAIRS]
-    if len(pairs) < _COMMON_ROWS:
+    if len(pairs) < _FEWEST_PAIRS:
         return 0.0
-    rows, luck = order[np.r_[pairs, pairs + 1]], 2 / np.sqrt(len(pairs))
+    rows, by_chance = order[np.r_[pairs, pairs + 1]], _STANDARD_ERRORS / np.sqrt(len(pairs))
     of_features = np.mean([_correlation(column) for _, column in features.take(rows).items()])
     of_labels = 0.0 if labels is None else _correlation(pd.Series(labels[rows]))
-    return float(max((of_features - luck) / _ALIKE_FEATURES, (of_labels - luck) / _ALIKE_LABELS))
+    return float(max((of_features - by_chance) / _ALIKE_FEATURES, (of_labels - by_chance) / _ALIKE_LABELS))
 
 
 def _correlation(values: pd.Series) -> float:

@@ -59,8 +59,10 @@ def _stratified(groups: np.ndarray, labels: np.ndarray, validation: float, test:
     parts = np.full(len(positives), UNUSED)
     for members, rows in ((positives > 0, positives), ((positives == 0) & (negatives > 0), negatives)):
         order = rng.permutation(np.flatnonzero(members))
-        due = np.array([0, validation, test, 0]) * rows.sum() - np.bincount(parts, rows, minlength=4)
-        parts[order] = _cut(rows[order], max(due[VALIDATION], 0), max(due[TEST], test), least=2)
+        validation_due = validation * rows.sum() - rows[parts == VALIDATION].sum()
+        test_due = test * rows.sum() - rows[parts == TEST].sum()
+        # Unless the test share is 0, something stays due, so that the part gets its least groups.
+        parts[order] = _cut(rows[order], max(validation_due, 0), max(test_due, test), least=2)
     return parts[groups]
 
 
@@ -213,7 +215,8 @@ def _check(dataset: Dataset, labels: np.ndarray, parts: np.ndarray, method: str,
                 f"test need {MIN_CLASS_ROWS} together. Add rows" + (", or train without labels." if label else ".")
             )
         fixed = method in ("official", "first")
-        for part in (TEST,) if fixed and label else (TRAIN, TEST) if method == "first" else (TRAIN, VALIDATION, TEST):
+        needed = [TRAIN, TEST] if method == "first" else [TRAIN, VALIDATION, TEST]
+        for part in [TEST] if fixed and label else needed:
             if not counts[part, label]:
                 cause = (
                     "Change the shares, the dates, the gap or the method in dataset.split."

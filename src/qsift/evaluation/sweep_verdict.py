@@ -42,13 +42,13 @@ def verdict(standings: Standings) -> str:
     runner_up, merit = label(second.choices), standings.merit
     if len(second.jobs) < len(best.jobs) or not pairs:
         return f"The runner-up, {runner_up}, failed on some seeds. Run the same command again to complete it."
-    lead, reach = lead_with_reach(pairs, merit)
+    lead, margin = lead_with_margin(pairs, merit)
     if lead == 0:
         return f"Tied with {runner_up} in {NAMES[merit]}."
     compared = f"It leads {runner_up} by {lead:.4f} in {NAMES[merit]}"
-    if np.isnan(reach):
+    if np.isnan(margin):
         return f"{compared}. That may be noise: add seed=0,1,2 to find out."
-    low, high = lead - reach, lead + reach
+    low, high = lead - margin, lead + margin
     if merit != "val_loss":  # two areas cannot be further apart
         low, high = max(low, -1), min(high, 1)
     text = f"{compared} (95% interval {low:+.4f} to {high:+.4f}), which is "
@@ -60,7 +60,7 @@ def verdict(standings: Standings) -> str:
     return text
 
 
-def lead_with_reach(pairs: Sequence[Pair], merit: str) -> tuple[float, float]:
+def lead_with_margin(pairs: Sequence[Pair], merit: str) -> tuple[float, float]:
     """Return the first jobs' mean lead, and half the width of its 95% interval, or NaN if nothing shows that."""
     leads = RANKING[merit] * np.array([first.metrics[merit] - second.metrics[merit] for first, second in pairs])
     of_rows, seeds = _variance_of_rows(pairs[:_RESAMPLED_SEEDS]), len(pairs)

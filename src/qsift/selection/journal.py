@@ -21,14 +21,18 @@ import numpy as np
 from qsift.config.selection import KPIS
 
 FORMAT = 1
+#: A record is a 32-bit word for each KPI, and one for its checksum.
 _WORDS = len(KPIS) + 1
 _RECORD = 4 * _WORDS
+#: Odd multipliers of the checksum: one for each KPI, and one for the record's number. Stored journals depend on them.
 _MIXERS = np.frombuffer(hashlib.shake_128(b"qsift").digest(_RECORD), "<u4") | 1
+#: The records that are read at once.
 _CHUNK = 1 << 16
 _KEPT_FILES, _KEPT_BYTES = 400, 2 << 30
 
 
 def _checksums(start: int, words: np.ndarray) -> np.ndarray:
+    """A checksum is never 0, which is what an unwritten record holds."""
     mixed = np.column_stack([words, np.arange(start, start + len(words), dtype="<u4")]) * _MIXERS
     return np.maximum((mixed ^ mixed >> 15).sum(axis=1, dtype="<u4"), 1)
 

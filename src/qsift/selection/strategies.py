@@ -73,10 +73,8 @@ class Floating(Forward):
     @property
     def counts(self) -> list[int]:
         start, *additions = self.space.counts
-        return [
-            start,
-            *(_FLOATING_BUDGET * (count + size) for count, size in zip(additions, self.space.sizes[1:], strict=True)),
-        ]
+        removals = self.space.sizes[1:]
+        return [start, *(_FLOATING_BUDGET * sum(pair) for pair in zip(additions, removals, strict=True))]
 
     def accepts(self, features: Sequence[int], kpi: float, steps: Sequence[Step], is_leader: bool) -> bool:
         if any(step.accepted and step.size == len(features) and kpi <= step.kpi + _ROUNDING for step in steps):

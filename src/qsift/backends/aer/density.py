@@ -9,6 +9,7 @@ into the operator that it amounts to at the start.
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import count
+from math import ceil
 from typing import Any, Self
 
 import numpy as np
@@ -27,7 +28,9 @@ from qsift.kernels.solvers.compiled import entry, keep_machine_code
 _LANES = 32
 #: Matrix entries that single precision cannot tell from zero.
 _TINY = 1e-8
-_SWAPPED = np.arange(16).reshape(4, 4).T.ravel()
+#: The Pauli strings on two qubits, and their order once the qubits are exchanged.
+_STRINGS = 16
+_SWAPPED = np.arange(_STRINGS).reshape(4, 4).T.ravel()
 
 
 class Noise:
@@ -133,10 +136,11 @@ class Evolution:
                 if number == len(turns):
                     turns.rz(step.angle, 0)
             first, second = (*step.qubits, -1)[:2]
-            place = np.arange(16) % 4 * 4**first + np.arange(16) // 4 * 4 ** max(second, 0)
+            on_second, on_first = np.divmod(np.arange(_STRINGS), 4)
+            place = on_first * 4**first + on_second * 4 ** max(second, 0)
             rows, columns = np.nonzero(np.abs(matrix) > _TINY)
             table.append((first, second, number))
-            bounds.append(filled + rows.searchsorted(np.arange(17)))
+            bounds.append(filled + rows.searchsorted(np.arange(_STRINGS + 1)))
             offsets.append(place[columns] - place[rows])
             values.append(matrix[rows, columns])
             filled += len(rows)
@@ -144,7 +148,7 @@ class Evolution:
         return cls(
             (product([[1, 0, 0, 1]] * circuit.num_qubits) if measuring is None else measuring).astype(np.float32),
             np.array(table, np.int64).reshape(-1, 3),
-            np.array(bounds, np.int64).reshape(-1, 17),
+            np.array(bounds, np.int64).reshape(-1, _STRINGS + 1),
             np.concatenate(offsets),
             np.concatenate(values).astype(np.float32),
             [angle for _, _, angle in from_qiskit(turns).gates],
@@ -156,7 +160,7 @@ class Evolution:
         """Return rows x 4^n float32 values for rows of all the circuit's parameters."""
         keep_machine_code()
         rows, size = len(parameters), len(self.start)
-        angles, features = np.zeros((len(self.angles), -(-rows // _LANES) * _LANES)), parameters.T[self.columns]
+        angles, features = np.zeros((len(self.angles), ceil(rows / _LANES) * _LANES)), parameters.T[self.columns]
         for number, angle in enumerate(self.angles):
             angles[number, :rows] = self.sign * evaluate(angle, features)
         angles = (angles - 2 * np.pi * np.rint(angles / (2 * np.pi))).astype(np.float32)
@@ -205,6 +209,7 @@ def _widened(matrix: np.ndarray, on: Sequence[int], to: Sequence[int]) -> np.nda
 def _evolve(
     start: Any, steps: Any, bounds: Any, offsets: Any, values: Any, cos: Any, sin: Any, scratch: Any, result: Any
 ) -> None:
+    """Fill ``result``. In a string's index, qubit j has bits 2j and 2j + 1: 0, 1, 2, 3 for I, X, Y, Z."""
     size = len(start)
     for first_row in range(0, len(result), _LANES):
         state, spare = scratch[0], scratch[1]
@@ -213,7 +218,7 @@ def _evolve(
                 state[i, lane] = start[i]
         for step in range(len(steps)):
             low, high, number = 2 * steps[step, 0], 2 * steps[step, 1], steps[step, 2]
-            if number >= 0:
+            if number >= 0:  # An RZ turns each string with X on its qubit towards the same one with Y.
                 c, s = cos[number, first_row:], sin[number, first_row:]
                 for rest in range(size // 4):
                     i = (rest >> low << (low + 2)) + (rest & ((1 << low) - 1)) + (1 << low)

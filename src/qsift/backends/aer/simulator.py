@@ -25,6 +25,7 @@ from qsift.selection.problem import Problem
 from qsift.selection.projected import ProjectedEvaluator
 from qsift.streams import Stream
 
+#: The shots that measure each qubit's readout errors.
 CALIBRATION_SHOTS = 8192
 _ROWS_AT_ONCE = 256
 
@@ -120,7 +121,7 @@ class Simulator:
 
         kernels: dict[str, Probabilities] = {}
         readers: dict[str, Callable[..., Readings]] = {}
-        quiet = replace(self, progress=lambda done, total: None)
+        quiet, lock = replace(self, progress=lambda done, total: None), Lock()
 
         def kernel(feature_map: FeatureMap) -> Probabilities:
             if self.chip is None:
@@ -144,7 +145,7 @@ class Simulator:
                 by_size = {size: kernel(feature_map) for size, feature_map in problem.maps.items()}
             return MeasuredEvaluator(problem, by_size, self.shots, self.seed)
 
-        lock, mitigation = Lock(), ["mitigated"] if projected and self.mitigate else []
+        mitigation = ["mitigated"] if projected and self.mitigate else []
         device = self.chip and (self.chip.name, self.chip.calibrated, self.optimization_level, qiskit.__version__)
         return EvaluatorFactory(repr(("aer", device, self.shots, self.seed, *mitigation)), build, noisy=True)
 

@@ -35,7 +35,9 @@ if TYPE_CHECKING:
 #: The fewest and the most test rows that ``backend.rows=auto`` takes.
 _FEWEST_ROWS, _MOST_ROWS = 20, 200
 _CHEAPER = "Lower backend.shots, backend.bases or backend.resilience_level"
+_FEWER_ROWS = "Lower backend.rows, backend.shots, backend.bases or backend.resilience_level"
 _SHORTER_TRAINING = "Lower optimizer.epochs, optimizer.iterations, optimizer.batch_size or backend.shots"
+_SMALLER_SEARCH = "Use backend.search=exact, or lower the features, backend.search_train_rows or backend.shots"
 #: Settings that change no result. A command that differs only in these goes on from an earlier one's paid jobs.
 _INCIDENTAL: dict = dict.fromkeys(
     ["compute", "tracking", "baselines", "model_name", "alias", "promote", "output", "keep", "explain"], True
@@ -88,11 +90,11 @@ class IbmBackend(Device):
     def check(self, qubits: int, bases: int, test_rows: int) -> None:
         self._hardware.patch(qubits)
         rows = min(test_rows, _FEWEST_ROWS if self.config.rows == "auto" else self.config.rows)
-        self._least = self._hardware.least_scoring_cost(self._with_calibration(rows), bases)
+        self._least_scoring = self._hardware.least_scoring_cost(self._with_calibration(rows), bases)
         may_be_paid = self._ledger.entries or any(self._connection.other_ledgers())
         if not may_be_paid:
-            remedy = _CHEAPER.replace("Lower", "Lower backend.rows,") if self.config.rows != "auto" else _CHEAPER
-            self.dispatcher.check(self._least, f"scoring {rows:,} test rows on {self.chip.name}", remedy)
+            remedy = _CHEAPER if self.config.rows == "auto" else _FEWER_ROWS
+            self.dispatcher.check(self._least_scoring, f"scoring {rows:,} test rows on {self.chip.name}", remedy)
 
     def test_rows(self, program: DeviceProgram, available: int) -> int:
         if self.config.rows != "auto":
@@ -130,12 +132,8 @@ class IbmBackend(Device):
         loads = self._hardware.scoring_loads(program, compare=False)
         cost = sum((load.cost(rows) for load in loads for rows in calls), Cost())
         self.monitor.say(f"Training sends to {self.chip.name} at most {cost}.")
-        if not self._ledger.entries:  # Otherwise it was approved before, and what is missing is checked as it is sent.
-            keys = self._hardware.scoring_keys(program, compare=False)
-            others = self._connection.other_ledgers()
-            maybe_paid = max((_paid_seconds(other, tuple(keys)) for other in others), default=0)
-            unpaid = replace(cost, seconds=max(cost.seconds - maybe_paid, 0))
-            self.dispatcher.check(unpaid + self._least, "training and then scoring", _SHORTER_TRAINING)
+        keys = tuple(self._hardware.scoring_keys(program, compare=False))
+        self._check_with_scoring(cost, keys, "training and then scoring", _SHORTER_TRAINING)
         steps = count()
 
         def measure(inputs: np.ndarray) -> np.ndarray:
@@ -154,25 +152,23 @@ class IbmBackend(Device):
         qubits = min(selector.max_features or MAX_QUBITS, plan.features)
         shape = (selector.reps, selector.entanglement, selector.paulis, selector.trainable)
         widest = build_map(selector.feature_map, qubits, *shape)
-        fit, fits = (
-            (self._hardware, widest, selector.train_rows, selector.validation_rows),
-            plan.candidates * plan.folds,
-        )
+        fit = (self._hardware, widest, selector.train_rows, selector.validation_rows)
+        fits = plan.candidates * plan.folds
         cost, saving, paid_as = fit_cost(*fit) * fits, "", SAMPLER
         if selector.kernel == "projected":
             saving = f" The fidelity kernel would take {cost}."
             cost, paid_as = projected_fit_cost(*fit) * fits, ""
         self.monitor.say(f"The search sends to {self.chip.name} at most {cost}.{saving}")
+        self._check_with_scoring(cost, paid_as, "the search and its winner's scoring", _SMALLER_SEARCH)
+
+    def _check_with_scoring(self, cost: Cost, keys: str | tuple[str, ...], what: str, remedy: str) -> None:
+        """Raise unless the budget covers some work, whose tasks' keys start with ``keys``, and the scoring after it."""
         if self._ledger.entries:  # An earlier attempt was approved, and what is missing is checked as it is sent.
             return
-        # Only the first candidate will show whether another ledger's jobs are this search's.
-        maybe_paid = max((_paid_seconds(other, paid_as) for other in self._connection.other_ledgers()), default=0)
+        # Only the first job will show whether another ledger's jobs are this command's.
+        maybe_paid = max((_paid_seconds(other, keys) for other in self._connection.other_ledgers()), default=0)
         unpaid = replace(cost, seconds=max(cost.seconds - maybe_paid, 0))
-        self.dispatcher.check(
-            unpaid + self._least,
-            "the search and its winner's scoring",
-            "Use backend.search=exact, or lower the features, backend.search_train_rows or backend.shots",
-        )
+        self.dispatcher.check(unpaid + self._least_scoring, what, remedy)
 
     def release(self) -> None:
         self.dispatcher.close()

@@ -10,7 +10,7 @@ from qsift.backends.ibm.ledger import JobRecord, Ledger
 #: A job's limit is at least this many times its estimate, as a job that is stopped is billed and gives nothing.
 HEADROOM = 1.2
 #: Where the budget allows, a job gets twice its estimate and this much more, which spares short jobs a slow start.
-_AMPLE_EXTRA_SECONDS = 30
+_AMPLE_FACTOR, _AMPLE_EXTRA_SECONDS = 2, 30
 
 
 def least_limit(estimate: float) -> int:
@@ -33,7 +33,7 @@ def share_out(seconds: float, estimates: Sequence[float], least: Sequence[int]) 
     spare = seconds - sum(least)
     limits = []
     for estimate, lowest in zip(estimates, least, strict=True):
-        ample = max(lowest, ceil(2 * estimate + _AMPLE_EXTRA_SECONDS))
+        ample = max(lowest, ceil(_AMPLE_FACTOR * estimate + _AMPLE_EXTRA_SECONDS))
         share = int(spare * (lowest / sum(least)))
         limits.append(min(lowest + share, ample, MAX_JOB_SECONDS))
     return limits

@@ -13,6 +13,8 @@ from qsift.errors import QsiftError
 
 MAX_EXECUTIONS = 10_000_000
 MAX_JOB_SECONDS = 3 * 3600
+#: A job's time is only estimated, so its plan leaves a wide margin.
+_PLANNED_JOB_SECONDS = MAX_JOB_SECONDS / 3
 #: Control instructions that one qubit may get in a job, and how many each operation counts as.
 MAX_INSTRUCTIONS = 26_800_000
 _INSTRUCTIONS = {"rz": 1, "delay": 1, "sx": 2, "x": 2, "cx": 5, "cz": 5, "ecr": 5, "measure": 10}
@@ -72,8 +74,8 @@ class Load:
 
     @property
     def rows_in_a_job(self) -> int:
-        """The most rows within all of IBM's limits. The time limit gets a wide margin, as time is estimated."""
-        shots = min(MAX_EXECUTIONS, MAX_JOB_SECONDS / 3 / self.shot_seconds) - self.calibration.shots
+        """The most rows within all of IBM's limits."""
+        shots = min(MAX_EXECUTIONS, _PLANNED_JOB_SECONDS / self.shot_seconds) - self.calibration.shots
         by_shots = shots / (self.circuits * self.shots)
         by_instructions = FILL * MAX_INSTRUCTIONS / self.instructions
         by_size = (FILL * MAX_JOB_BYTES - self.circuit_bytes) / self.row_bytes

@@ -39,6 +39,7 @@ class Hardware:
     resilience_level: int
     dynamical_decoupling: bool
     twirling: bool
+    #: Caches: a rehearsal's simulator of each patch, the last program with its circuit, and each task's request size.
     _local: dict[tuple[int, ...], Any] = field(default_factory=dict)
     _latest: tuple[Any, ...] = ()
     _basis_bytes: dict[str, int] = field(default_factory=dict)

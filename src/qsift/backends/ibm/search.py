@@ -22,7 +22,6 @@ def hardware_search(hardware: Hardware) -> EvaluatorFactory:
 
     Run it on one thread, and without a journal: the ledger keeps the results, by the options that they belong to.
     """
-
     programs: dict[str, DeviceProgram] = {}
 
     def bloch_vectors(feature_map: FeatureMap, angles: np.ndarray) -> np.ndarray:

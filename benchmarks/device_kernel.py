@@ -1,6 +1,6 @@
 """Time a noisy 3-feature kernel beside FidelityQuantumKernel on Aer, and compare it with Aer pair by pair.
 
-python benchmarks/device_kernel.py 50 100 200
+python benchmarks/device_kernel.py 25 50 100
 """
 
 import sys

@@ -12,7 +12,7 @@ from qsift.cli.axes import Choices, Interval, Steps
 from qsift.cli.tuning import propose
 from qsift.curves import Curve
 from qsift.evaluation.leaderboard import SweepJob, Validation, across_seeds, leaderboard, rank
-from qsift.evaluation.sweep_verdict import lead_with_reach, verdict
+from qsift.evaluation.sweep_verdict import lead_with_margin, verdict
 
 AP = "val_average_precision"
 
@@ -66,7 +66,7 @@ def test_a_real_lead_is_told_from_the_luck_of_the_rows(seeds):
             (scored(6, k, first, labels, rows), scored(12, k, second, labels, rows)) for k, rows in enumerate(splits)
         ]
 
-    equal = [lead_with_reach(pairs(1.5), AP) for _ in range(10)]
+    equal = [lead_with_margin(pairs(1.5), AP) for _ in range(10)]
     assert sum(abs(lead) > reach for lead, reach in equal) <= 2
     assert "more than noise" in verdict(rank([each for pair in pairs(4) for each in pair], ["circuit.layers"]))
 
@@ -76,7 +76,7 @@ def test_seeds_that_share_one_split_do_not_make_its_luck_look_certain():
     labels = rows % 10 == 0
     first, second = rng.normal(1.5 * labels, size=(2, 300))
     pairs = [(scored(6, k, first, labels, rows), scored(12, k, second, labels, rows)) for k in range(5)]
-    assert lead_with_reach(pairs, AP) == pytest.approx(lead_with_reach(pairs[:1], AP))
+    assert lead_with_margin(pairs, AP) == pytest.approx(lead_with_margin(pairs[:1], AP))
 
 
 def test_tuning_closes_in_on_the_best_value():

@@ -30,6 +30,11 @@ from qsift.tracking.runs import Place, Run, flatten, start_run
 from qsift.tracking.store import connect, experiment_id, is_server
 from qsift.tracking.sweeps import SWEEP_TAG, adopt_finished_jobs, move_alias, unfinished_sweep
 
+_UNRANKED_ON_IBM = (
+    "no validation rows are paid for on an IBM device. "
+    "Compare the settings with backend=aer backend.device=fake_fez, and run the winner on IBM"
+)
+
 
 def run_sweep(command: str, composer: Composer, jobs: Sequence[Composed], place: Place) -> dict[str, str]:
     """Run every job that an earlier attempt has not, whichever of them fail, and return the summary.
@@ -54,6 +59,8 @@ def run_sweep(command: str, composer: Composer, jobs: Sequence[Composed], place:
                 results = run(jobs)
 
         standings = rank(results, varied)
+        if not standings.merit and _is_on_ibm(jobs):
+            standings = replace(standings, reason=_UNRANKED_ON_IBM)
         summary = _report(parent, standings, config)
         if failed := standings.failed:
             print_summary(summary)
@@ -71,17 +78,18 @@ def _check(config: RunConfig, jobs: Sequence[Composed], place: Place) -> None:
             "compute.address: a cluster's workers cannot reach a store on this machine's disk. "
             "Start `mlflow server` and set MLFLOW_TRACKING_URI to its address."
         )
-    if any(job.settings["backend"]["name"] == "ibm" for job in jobs):
+    if _is_on_ibm(jobs):
         if isinstance(config.compute, DaskConfig):
             raise QsiftError(
                 "compute: Dask repeats the job of a lost worker, which on an IBM device would be paid for twice. "
                 "Use compute=cpu."
             )
         if config.sweep.trials:
-            raise QsiftError(
-                "sweep.trials: no validation rows are paid for on an IBM device, so nothing would judge the trials. "
-                "Tune with backend=aer backend.device=fake_fez, and run the winner on IBM."
-            )
+            raise QsiftError(f"sweep.trials: nothing would judge the trials, since {_UNRANKED_ON_IBM}.")
+
+
+def _is_on_ibm(jobs: Sequence[Composed]) -> bool:
+    return any(job.settings["backend"]["name"] == "ibm" for job in jobs)
 
 
 @contextmanager

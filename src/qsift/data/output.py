@@ -47,7 +47,7 @@ def _as_text(cells: pa.ChunkedArray | pa.Array) -> pa.ChunkedArray | pa.Array:
     """Put an apostrophe before text that a spreadsheet would run as a formula."""
     if pa.types.is_dictionary(cells.type):
         cells = cells.cast(cells.type.value_type)
-    if not (pa.types.is_string(cells.type) or pa.types.is_large_string(cells.type)):
+    if not (pa.types.is_string(cells.type) or pa.types.is_large_string(cells.type)) or cells.null_count == len(cells):
         return cells
     risky = pc.match_substring_regex(cells, _FORMULA)
     if not pc.any(risky).as_py():

@@ -174,12 +174,13 @@ class DelimitedFile(TableFile):
 
     def chunks(self) -> Iterator[pd.DataFrame]:
         """Yield the rows in order, as text."""
-        held: list[pa.Table] = []
+        held, size = [], 0
         for block in self._blocks():
             held.append(self._checked(block))
-            if sum(table.nbytes for table in held) >= _CHUNK_BYTES:
+            size += block.nbytes
+            if size >= _CHUNK_BYTES:
                 yield to_frame(pa.concat_tables(held))
-                held = []
+                held, size = [], 0
         if held:
             yield to_frame(pa.concat_tables(held))
 

@@ -28,6 +28,8 @@ _REASONS = {
     "Correct it, or set read.day_first if the whole file has this order.",
     Fault.UNCLEAR_CODE: "came as a number, which fits several of the model's categories. Send it as text.",
 }
+#: Up to this many rows, pandas' cost for each column outweighs that of two more copies of all the numbers.
+_SHORT_ROWS = 10_000
 _GAP = "the value is missing, which it never was in training. Fill it in or remove the row."
 
 
@@ -94,7 +96,10 @@ class Schema:
         # Typed numbers, the usual input, need no reading.
         typed = [dtype.kind in "fiub" for dtype in frame.dtypes.tolist()]
         ready = [i for i, kind in enumerate(self.kinds) if kind == "number" and typed[places[i]]]
-        if ready:
+        if len(frame) > _SHORT_ROWS:
+            for i in ready:
+                numbers[:, i] = frame.iloc[:, places[i]].to_numpy(float, na_value=np.nan)
+        elif ready:
             wanted = [places[i] for i in ready]
             block = frame if wanted == list(range(len(typed))) else frame.take(wanted, axis=1)
             numbers[:, ready] = block.to_numpy(float, na_value=np.nan)

@@ -1,12 +1,14 @@
 """Time reading, preparing and streaming the card data, beside pandas and Arrow.
 
-python benchmarks/data_reading.py creditcard.csv            # the file as it is
-python benchmarks/data_reading.py creditcard.csv --scale    # also 10 times its rows, and ten million rows
+python benchmarks/data_reading.py creditcard.csv                    # whole files of several shapes
+python benchmarks/data_reading.py creditcard.csv --steps            # preparing and streaming the file as it is
+python benchmarks/data_reading.py creditcard.csv --steps --scale    # also 10 times its rows, and ten million rows
 """
 
 import argparse
 import os
 import resource
+import string
 import tempfile
 import timeit
 from collections.abc import Callable
@@ -17,6 +19,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import yaml
 from pyarrow import csv
 
@@ -35,8 +38,8 @@ def configure(path: Path) -> TableConfig:
     return TableConfig(**settings | {"path": path, "label": "Class"})
 
 
-def best_of(work: Callable[[], object], repeats: int = 3) -> float:
-    return min(timeit.repeat(work, "gc.enable()", repeat=repeats, number=1))
+def seconds(work: Callable[[], object]) -> float:
+    return timeit.timeit(work, "gc.enable()", number=1)
 
 
 def prepare(path: Path) -> None:
@@ -65,13 +68,13 @@ def stream_with_pandas(path: Path) -> None:
 
 
 def measure(work: Callable[[Path], object], path: Path) -> tuple[float, float]:
-    return best_of(lambda: work(path), 1), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
+    return seconds(lambda: work(path)), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
 
 
 def in_new_process(label: str, work: Callable[[Path], object], path: Path) -> None:
     with ProcessPoolExecutor(1, get_context("forkserver")) as pool:
-        seconds, peak = pool.submit(measure, work, path).result()
-    print(f"| {label} | {seconds:.2f} s | {peak:.2f} GB |", flush=True)
+        taken, peak = pool.submit(measure, work, path).result()
+    print(f"| {label} | {taken:.2f} s | {peak:.2f} GB |", flush=True)
 
 
 def repeat(source: Path, times: int, target: Path) -> Path:
@@ -81,59 +84,85 @@ def repeat(source: Path, times: int, target: Path) -> Path:
     return target
 
 
-def mixed_table(path: Path, rows: int = 500_000) -> Path:
-    rng = np.random.default_rng(0)
-    columns = {
+def made_up_tables() -> dict[str, pd.DataFrame]:
+    rng, rows = np.random.default_rng(0), 500_000
+    words = np.array(["".join(letters) for letters in rng.choice(list(string.ascii_lowercase), (5000, 8))])
+    text = pd.DataFrame({f"text{kinds}": rng.choice(words[:kinds], rows) for kinds in (2, 10, 100, 1000, 5000)})
+    amounts = rng.lognormal(6, 1, rows).round(2)
+    mixed = {
         "claim": [f"C{row}" for row in range(rows)],
-        "filed": pd.Timestamp("2024-01-01") + pd.to_timedelta(rng.integers(0, 30_000_000, rows), "s"),
-        "amount": rng.lognormal(6, 1, rows).round(2),
+        "filed": (pd.Timestamp("2024-01-01") + pd.to_timedelta(rng.integers(0, 30_000_000, rows), "s")).astype(str),
+        "amount": amounts,
         "age": np.where(rng.random(rows) < 0.1, np.nan, rng.integers(18, 80, rows)),
         "city": rng.choice(["Paris", "Lyon", "New York"], rows),
     }
-    pd.DataFrame(columns).to_csv(path, index=False)
-    return path
+    return {
+        "mixed": pd.DataFrame(mixed),
+        "narrow": pd.DataFrame({"count": rng.integers(0, 1000, 6 * rows), "size": rng.normal(size=6 * rows).round(3)}),
+        "wide": pd.DataFrame(rng.normal(size=(2000, 2000)).round(4)).add_prefix("x"),
+        "pixels": pd.DataFrame(rng.integers(0, 256, (10_000, 784))).add_prefix("pixel"),
+        "text": text.assign(amount=amounts),
+        "quoted": text.assign(amount=amounts, memo=text["text100"] + ', "' + text["text5000"] + '"'),
+    }
 
 
-def read_with_arrow(path: Path, sep: str = ",", decimal: str = ".", **_: object) -> pd.DataFrame:
+def read_with_pandas(path: Path, sep: str, decimal: str) -> pd.DataFrame:
+    """The default C engine. From pandas 3.1 it uses every core, but not with ``parse_dates``, so dates come after."""
+    frame = pd.read_csv(path, sep=sep, decimal=decimal)
+    return frame.assign(filed=pd.to_datetime(frame["filed"], format="ISO8601")) if "filed" in frame else frame
+
+
+def read_with_arrow(path: Path, sep: str, decimal: str) -> pd.DataFrame:
     parse, convert = csv.ParseOptions(delimiter=sep), csv.ConvertOptions(decimal_point=decimal)
     return csv.read_csv(path, parse_options=parse, convert_options=convert).to_pandas()
 
 
 def compare_readers(source: Path, folder: Path) -> None:
-    """qsift works out each dialect itself; the peers are told it."""
-    european = folder / "decimal-commas.csv"
-    european.write_bytes(source.read_bytes().translate(bytes.maketrans(b",.", b";,")))
-    dialects = {
-        source: {},
-        european: {"sep": ";", "decimal": ","},
-        mixed_table(folder / "mixed.csv"): {"parse_dates": ["filed"]},
-    }
-    print("\n| File | qsift.read_table | pandas.read_csv | pyarrow.csv, to pandas |")
-    for path, dialect in dialects.items():
-        ours = best_of(partial(read_table, path))
-        peers = [best_of(partial(read, path, **dialect)) for read in (pd.read_csv, read_with_arrow)]
-        print(f"| {path.name} | {ours:.2f} s |", *(f"{seconds:.2f} s ({seconds / ours:.2f}x) |" for seconds in peers))
+    """qsift works out each dialect itself; the peers are told it. The readers take turns, and the best time counts."""
+    content, european, small = source.read_bytes(), folder / "decimal-commas.csv", folder / "small.csv"
+    european.write_bytes(content.translate(bytes.maketrans(b",.", b";,")))
+    small.write_bytes(b"\n".join(content.split(b"\n", 2001)[:-1]))
+    paths = [source, european, small]
+    for name, table in made_up_tables().items():
+        paths.append(folder / f"{name}.csv")
+        quoting = csv.WriteOptions(quoting_style="all_valid" if name == "quoted" else "none")
+        csv.write_csv(pa.Table.from_pandas(table), paths[-1], quoting)
+    print(f"\n| File | qsift.read_table | pandas {pd.__version__} | pyarrow.csv, to pandas |\n" + "|---" * 4 + "|")
+    for path in paths:
+        dialect = (";", ",") if path == european else (",", ".")
+        readers = [
+            partial(read_table, path),
+            *(partial(read, path, *dialect) for read in (read_with_pandas, read_with_arrow)),
+        ]
+        ours, *peers = np.min([[seconds(read) for read in readers] for _ in range(3)], axis=0)
+        print(f"| {path.name} | {ours:.3f} s |", *(f"{peer:.3f} s ({peer / ours:.2f}x) |" for peer in peers))
+
+
+def time_steps(source: Path, folder: Path, scale: bool) -> None:
+    for times in (1, 10) if scale else (1,):
+        path = repeat(source, times, folder / f"x{times}.csv")
+        in_new_process(f"{times}x, pandas.read_csv", pd.read_csv, path)
+        in_new_process(f"{times}x, qsift.read_table", read_table, path)
+        in_new_process(f"{times}x, prepare: hash, read, screen, write", prepare, path)
+        in_new_process(f"{times}x, load it, split and encode", load_split_encode, path)
+        in_new_process(f"{times}x, stream with pandas", stream_with_pandas, path)
+        in_new_process(f"{times}x, stream", stream, path)
+    if scale:
+        in_new_process("36x, stream", stream, repeat(source, 36, path))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("creditcard", type=Path)
-    parser.add_argument("--scale", action="store_true", help="needs 8 GB of temporary space")
+    parser.add_argument("--steps", action="store_true", help="time a job's steps, each in a new process")
+    parser.add_argument("--scale", action="store_true", help="with --steps; needs 8 GB of temporary space")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
         os.environ["QSIFT_CACHE"] = name
-        for times in (1, 10) if arguments.scale else (1,):
-            path = repeat(arguments.creditcard, times, folder / f"x{times}.csv")
-            in_new_process(f"{times}x, pandas.read_csv", pd.read_csv, path)
-            in_new_process(f"{times}x, qsift.read_table", read_table, path)
-            in_new_process(f"{times}x, prepare: hash, read, screen, write", prepare, path)
-            in_new_process(f"{times}x, load it, split and encode", load_split_encode, path)
-            in_new_process(f"{times}x, stream with pandas", stream_with_pandas, path)
-            in_new_process(f"{times}x, stream", stream, path)
-        if arguments.scale:
-            in_new_process("36x, stream", stream, repeat(arguments.creditcard, 36, path))
-        compare_readers(arguments.creditcard, folder)
+        if arguments.steps:
+            time_steps(arguments.creditcard, Path(name), arguments.scale)
+        else:
+            compare_readers(arguments.creditcard, Path(name))
 
 
 if __name__ == "__main__":

@@ -1,9 +1,10 @@
 """Time loading, serving and batch scoring of both default card models, beside a pyfunc that does nothing.
 
-    python benchmarks/serving.py
+    python benchmarks/serving.py [FOLDER]    # FOLDER keeps the models, so that a second run only times them
 
 The bare model returns zeros and is sent the same rows. It is timed with no signature, and with each model's own,
-since MLflow checks a request against the signature column by column before any model sees it.
+since MLflow checks a request against the signature column by column before any model sees it. Each model is also
+timed without its input schema. The servers are asked in turns.
 Loading is timed in a new process, from after `import mlflow.pyfunc` to the end of the first prediction, since qsift
 prepares its matrices then.
 """
@@ -16,8 +17,8 @@ import sys
 import tempfile
 import time
 import timeit
-from collections.abc import Callable
-from contextlib import chdir, suppress
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, chdir, contextmanager, suppress
 from functools import partial
 from http.client import HTTPConnection
 from pathlib import Path
@@ -29,6 +30,7 @@ import qsift
 from qsift.files import PROJECT_ROOT
 
 JOBS = ("train", "select")
+MODELS = ("bare", "bare-train", "train", "train-no-schema", "bare-select", "select", "select-no-schema")
 BARE = """
 import mlflow, pandas
 class Bare(mlflow.pyfunc.PythonModel):
@@ -53,27 +55,53 @@ def output(*command: str) -> str:
     return subprocess.run(command, capture_output=True, text=True, check=True).stdout
 
 
-def latency(uri: str, row: pd.DataFrame) -> float:
+@contextmanager
+def serving(folder: str) -> Iterator[int]:
+    """Start a model's server, and yield its port."""
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
-    command = ["mlflow", "models", "serve", "-m", uri, "--env-manager", "local", "--port", str(port)]
+    command = ["mlflow", "models", "serve", "-m", folder, "--env-manager", "local", "--port", str(port)]
     server = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, start_new_session=True)
-    body = f'{{"dataframe_split": {row.to_json(orient="split", index=False)}}}'.encode()
-
-    def ask() -> None:
-        connection = HTTPConnection("127.0.0.1", port)
-        connection.request("POST", "/invocations", body, {"Content-Type": "application/json"})
-        assert b"is_anomaly" in connection.getresponse().read()
-
     try:
-        for _ in range(300):
-            with suppress(ConnectionError):
-                ask()
-                break
-            time.sleep(0.2)
-        return seconds(ask, 500)
+        yield port
     finally:
         os.killpg(server.pid, signal.SIGKILL)
+
+
+def ask(port: int, body: bytes) -> None:
+    connection = HTTPConnection("127.0.0.1", port)
+    connection.request("POST", "/invocations", body, {"Content-Type": "application/json"})
+    assert b"is_anomaly" in connection.getresponse().read()
+
+
+def latencies(row: pd.DataFrame) -> dict[str, float]:
+    body = f'{{"dataframe_split": {row.to_json(orient="split", index=False)}}}'.encode()
+    with ExitStack() as stack:
+        requests = [partial(ask, stack.enter_context(serving(name)), body) for name in MODELS]
+        for request in requests:
+            for _ in range(600):
+                with suppress(ConnectionError):
+                    request()
+                    break
+                time.sleep(0.2)
+        rounds = [[seconds(request, 50) for request in requests] for _ in range(5)]
+    return dict(zip(MODELS, map(median, zip(*rounds, strict=True)), strict=True))
+
+
+def make_models() -> None:
+    """Put each of ``MODELS`` in a folder of its name."""
+    import mlflow
+    from mlflow.models import ModelSignature
+
+    Path("bare.py").write_text(BARE)
+    mlflow.pyfunc.save_model("bare", python_model="bare.py", pip_requirements=[])
+    for job in JOBS:
+        output("qsift", job, "dataset=creditcard", "baselines=false", f"register={job}")
+        for name in (job, f"{job}-no-schema"):
+            mlflow.artifacts.download_artifacts(f"models:/{job}/1", dst_path=name)
+        signature = mlflow.models.get_model_info(job).signature
+        mlflow.models.set_signature(f"{job}-no-schema", ModelSignature(None, signature.outputs, signature.params))
+        mlflow.pyfunc.save_model(f"bare-{job}", python_model="bare.py", signature=signature, pip_requirements=[])
 
 
 def main() -> None:
@@ -81,31 +109,27 @@ def main() -> None:
     os.environ["MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR"] = "false"
     import mlflow
 
-    for job in JOBS:
-        output("qsift", job, "dataset=creditcard", "baselines=false", f"register={job}")
-    Path("bare.py").write_text(BARE)
-    signatures = {f"bare-{job}": mlflow.models.get_model_info(f"models:/{job}/1").signature for job in JOBS}
-    for name, signature in ({"bare": None} | signatures).items():
-        mlflow.pyfunc.log_model(
-            name=name, python_model="bare.py", signature=signature, pip_requirements=[], registered_model_name=name
-        )
+    if not Path("bare").exists():
+        make_models()
     cards = pd.read_parquet(PROJECT_ROOT / "data" / "raw" / "creditcard.parquet").drop(columns=["Time", "Class"])
-    batch = cards.sample(500_000, replace=True, random_state=0, ignore_index=True)
+    batch = cards.sample(200_000, replace=True, random_state=0, ignore_index=True)
     batch[:1].to_csv("row.csv", index=False)
 
-    print("\n| Model | Load | One served row | Rows a second: pyfunc | `qsift.load_model` |\n" + "|---" * 5 + "|")
-    bare = None
-    for name in ("bare", "bare-train", "train", "bare-select", "select"):
-        uri = f"models:/{name}/1"
-        load = median(float(output(sys.executable, "-c", LOAD, uri)) for _ in range(5))
-        served = latency(uri, batch[:1])
-        models = [mlflow.pyfunc.load_model(uri)] + ([qsift.load_model(uri)] if name in JOBS else [])
+    print("\n| Model | One served row |\n|---|---|")
+    served = latencies(batch[:1])
+    for name, taken in served.items():
+        print(f"| {name} | {taken * 1000:.2f} ms ({taken / served['bare']:.2f}x) |", flush=True)
+    print("\n| Model | Load | Rows a second: pyfunc | `qsift.load_model` |\n" + "|---" * 4 + "|")
+    for name in ("bare", *JOBS):
+        load = min(float(output(sys.executable, "-c", LOAD, name)) for _ in range(2))
+        models = [mlflow.pyfunc.load_model(name)] + ([qsift.load_model(name)] if name in JOBS else [])
         rates = [f"{len(batch) / seconds(partial(model.predict, batch), 3):,.0f}" for model in models]
-        bare = bare or (load, served)
-        cells = f"{load:.2f} s ({load / bare[0]:.2f}x) | {served * 1000:.2f} ms ({served / bare[1]:.2f}x)"
-        print(f"| {name} | {cells} | {' | '.join(rates)} |", flush=True)
+        print(f"| {name} | {load:.2f} s | {' | '.join(rates)} |", flush=True)
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as folder, chdir(folder):
-        main()
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(sys.argv[1] if len(sys.argv) > 1 else scratch)
+        folder.mkdir(exist_ok=True)
+        with chdir(folder):
+            main()

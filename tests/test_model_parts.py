@@ -82,6 +82,15 @@ def test_fingerprints_find_every_training_row_in_any_format_and_prove_nothing_of
     assert prints.share_learnt(matched[2000:].sum(), 7000) == pytest.approx(1 / 7, abs=0.02)
 
 
+def test_fingerprints_do_not_confirm_a_guess_at_a_column_with_few_values():
+    rng = np.random.default_rng(0)
+    typed, schema = typed_frame(pd.DataFrame({"amount": rng.normal(size=3000), "age": rng.integers(18, 90, 3000)}))
+    prints = Fingerprints.of(schema, typed[:2000], typed[2000:])
+    assert prints.matches(typed[:2000].assign(age=17)).all()
+    few_amounts = typed.assign(amount=rng.integers(0, 500, 3000))  # Alone, these do not tell the rows apart.
+    assert Fingerprints.of(schema, few_amounts[:2000], few_amounts[2000:]).schema.names == ("amount", "age")
+
+
 def test_new_rows_that_equal_training_rows_by_chance_are_no_overlap():
     typed, schema = typed_frame(pd.DataFrame(np.random.default_rng(0).integers(0, 5, (6000, 5))))
     prints = Fingerprints.of(schema, typed[:2000], typed[2000:3000])

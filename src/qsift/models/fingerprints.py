@@ -18,6 +18,9 @@ from qsift.data.tables.schema import Schema
 _BITS_A_ROW = 16
 #: The columns with the most distinct values tell rows apart. That is judged on a sample.
 _MOST_COLUMNS, _SAMPLE_ROWS = 12, 2000
+#: Whoever knows the rest of a row could try each value of a column with so few, such as an age or a diagnosis.
+#: Such columns are therefore left out, if the others still give this share of the rows a bit of their own.
+_FEW_VALUES, _OWN_BITS = 256, 0.95
 #: Standard errors by which matches must exceed chance to count.
 _TELLING = 4
 _SECONDS_A_DAY = 86_400
@@ -36,12 +39,16 @@ class Fingerprints:
 
     @classmethod
     def of(cls, schema: Schema, training: pd.DataFrame, held_out: pd.DataFrame) -> Self:
-        variety = training.iloc[:: 1 + len(training) // _SAMPLE_ROWS].nunique()
-        schema = schema.select(list(variety.sort_values(ascending=False, kind="stable").index[:_MOST_COLUMNS]))
-        schema = schema.allowing_gaps(schema.names)
-        bits = np.zeros(_BITS_A_ROW * len(training), bool)
-        bits[_hashes(schema, training) % np.uint64(len(bits))] = True
-        prints = cls(schema, np.packbits(bits, bitorder="little"), float(bits.mean()))
+        sample = training.iloc[:: 1 + len(training) // _SAMPLE_ROWS]
+        variety = sample.nunique().sort_values(ascending=False, kind="stable").iloc[:_MOST_COLUMNS]
+        hard_to_guess = variety[variety > min(_FEW_VALUES, len(sample) // 2)]
+        for names in (hard_to_guess.index, variety.index):
+            chosen = schema.select(list(names)).allowing_gaps(names)
+            bits = np.zeros(_BITS_A_ROW * len(training), bool)
+            bits[_hashes(chosen, training) % np.uint64(len(bits))] = True
+            if len(names) and np.count_nonzero(bits) >= _OWN_BITS * len(training):
+                break
+        prints = cls(chosen, np.packbits(bits, bitorder="little"), float(bits.mean()))
         matched = prints.matches(held_out)
         if len(matched) and prints.share_learnt(int(matched.sum()), len(matched)):
             chance = float(matched.mean())

@@ -177,3 +177,12 @@ def test_one_digit_against_the_rest_uses_the_files_own_split(configure, tmp_path
     dataset = load_dataset(config)
     assert dataset.positive == 'any class but "1"'
     assert split_dataset(dataset, config.split, 0).test.tolist() == list(range(21, 30))
+
+
+@pytest.mark.parametrize(("last", "kind"), [(0.5, np.float32), (0.1, np.float64), (1e300, np.float64)])
+def test_pixels_are_held_in_single_precision_only_if_that_loses_nothing(last, kind, configure, tmp_path):
+    images = np.arange(100 * 4 * 4, dtype=float).reshape(100, 4, 4)
+    images[-1, -1, -1] = last
+    np.save(tmp_path / "images.npy", images)
+    pixels = load_dataset(configure("images", path=tmp_path / "images.npy", size=4)).features.to_numpy()
+    assert pixels.dtype == kind and np.array_equal(pixels, images.reshape(100, 16))

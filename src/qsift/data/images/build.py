@@ -16,6 +16,9 @@ from qsift.data.names import listing
 from qsift.data.tables.values import as_text
 from qsift.errors import QsiftError
 
+#: The dataset is stored by column, and so few rows are turned round within the processor's cache.
+_ROWS_AT_ONCE = 64
+
 
 def _choose_classes(config: ImagesConfig, codes: np.ndarray, classes: list[str]) -> tuple[list[int], list[int]]:
     """Return the normal and the anomalous classes."""
@@ -45,6 +48,23 @@ def _choose_classes(config: ImagesConfig, codes: np.ndarray, classes: list[str])
     return normal, anomalous
 
 
+def _with_rows(pixels: np.ndarray, start: int, rows: np.ndarray) -> np.ndarray:
+    """Write the rows from ``start`` on. The result is a float64 copy once a pixel needs more digits than float32 has.
+
+    Resized pixels and whole numbers of up to 24 bits never do, so most datasets take half the memory.
+    """
+    for first in range(0, len(rows), _ROWS_AT_ONCE):
+        block = rows[first : first + _ROWS_AT_ONCE]
+        with np.errstate(over="ignore"):
+            narrow = block.astype(pixels.dtype)
+        if not np.array_equal(narrow, block):
+            wide = np.empty_like(pixels, float)
+            wide[:start] = pixels[:start]
+            return _with_rows(wide, start, rows)
+        pixels[start + first : start + first + len(block)] = narrow
+    return pixels
+
+
 def build_images(config: ImagesConfig, path: Path) -> Dataset:
     source = open_images(path, config.label)
     check_size(path.name, source.count, config.size[0] * config.size[1])
@@ -68,13 +88,13 @@ def build_images(config: ImagesConfig, path: Path) -> Dataset:
             f"dataset.normal: {listing(config.normal)} is set, but the images have no classes. Set it to "
             "null, or name them with dataset.label."
         )
-    pixels = np.empty((np.count_nonzero(chosen), config.size[0] * config.size[1]), order="F")
+    pixels = np.empty((np.count_nonzero(chosen), config.size[0] * config.size[1]), np.float32, order="F")
     encoder, read, written = None, 0, 0
     for stack in source.stacks():
         encoder = encoder or ImageEncoder(config.size, image_shape(stack), config.antialias)
         wanted = chosen[read : read + len(stack)]
         rows = replace(encoder, source_shape=image_shape(stack)).transform(stack[wanted], read + np.flatnonzero(wanted))
-        pixels[written : written + len(rows)] = rows
+        pixels = _with_rows(pixels, written, rows)
         read, written = read + len(stack), written + len(rows)
     assert encoder is not None  # an ImageSet is never empty
     return Dataset(

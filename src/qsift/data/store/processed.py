@@ -13,7 +13,7 @@ from qsift.data.tables.schema import Schema
 from qsift.files import atomic_path
 
 #: Raise this whenever a source and settings would give another file. DVC's stages depend on it.
-FORMAT = 2
+FORMAT = 3
 
 _PER_ROW = ("labels", "times", "groups", "held_out", "source_rows")
 

@@ -74,7 +74,7 @@ def test_wide_candidates_score_as_through_an_observable(loss, name, monkeypatch)
 def test_a_search_goes_beyond_twelve_qubits_and_says_its_memory():
     X, y = planted(13, 80)
     selector, events = QuantumFeatureSelector(**QUICK, bandwidth=0.5, C=3, feature_map="z", reps=1), []
-    selector.set_params(start_size=13, max_features=13).fit(X, y, callback=events.append)
+    selector.set_params(start_size=13, max_features=13, min_features=None).fit(X, y, callback=events.append)
     assert events[0].wide_bytes > 2**13 * 8 * 60 and events[0].seconds > 0
     assert selector.scorer_.to_state()["observable"] is None
 

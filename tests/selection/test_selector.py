@@ -75,7 +75,7 @@ def test_selected_text_feeds_a_classifier_in_a_pipeline(planted):
     rng = np.random.default_rng(0)
     table = X[["a", "c"]].assign(shop=np.where(y ^ (rng.random(600) < 0.1), "online", "till"))
     table["a"] = table["a"].mask(rng.random(600) < 0.1)
-    selector = QuantumFeatureSelector(bandwidth=1, C=3, resamples=0, random_state=0)
+    selector = QuantumFeatureSelector(bandwidth=1, C=3, resamples=0, random_state=0, min_features=None)
     for output in ("default", "pandas"):
         pipeline = Pipeline([("select", selector), ("classify", QuantumKernelSVC())]).set_output(transform=output)
         assert pipeline.fit(table[:400], y[:400]).score(table[400:], y[400:]) > 0.8
@@ -150,7 +150,7 @@ def test_validation_rows_change_nothing_that_is_fitted(select, seed, undersampli
 
     X, y = table(400, 1)
     fits = [dict(zip(("X_val", "y_val"), table(rows, scale), strict=True)) for rows, scale in [(40, 1), (64, 1e9)]]
-    arguments = {"undersampling": undersampling, "folds": 1}
+    arguments = {"undersampling": undersampling, "folds": 1, "min_features": None}
     first, second = (problem_of(select, X, y, fit, **arguments).folds[0] for fit in fits)
     np.testing.assert_array_equal(first.train, second.train)
     one, other = (select(X, y, fit, **arguments) for fit in fits)

@@ -25,6 +25,8 @@ from qsift.threads import Inline
 
 #: The training rows that each baseline gets. They keep all baselines together to a few seconds.
 _PCA_ROWS, _NEIGHBOUR_ROWS, _FOREST_ROWS, _SVM_ROWS, _NETWORK_ROWS = 50_000, 10_000, 10_000, 2000, 2000
+#: Of wide rows, PCA gets no more than hold this many values.
+_PCA_VALUES = 2**24
 #: Standardised values are clipped here, which single precision can still square.
 _LARGEST = 1e15
 #: A spread below this share of a column's mean is rounding error.
@@ -81,8 +83,10 @@ class Baselines:
         elsewhere: Executor | None = None,
     ) -> None:
         rng = np.random.default_rng(seed)
-        train = normal_train[rng.permutation(len(normal_train))[:_PCA_ROWS]]
-        validation = normal_validation[rng.permutation(len(normal_validation))[:_SVM_ROWS]]
+        count = min(_PCA_ROWS, max(_NEIGHBOUR_ROWS, _PCA_VALUES // normal_train.shape[1]))
+        train = normal_train[rng.permutation(len(normal_train))[:count]].astype(float, copy=False)
+        validation = normal_validation[rng.permutation(len(normal_validation))[:_SVM_ROWS]].astype(float, copy=False)
+        rows = rows.astype(float, copy=False)
         if images:
             train, validation, rows = (normalize(part) for part in (train, validation, rows))
         center, spread = train.mean(axis=0), train.std(axis=0)

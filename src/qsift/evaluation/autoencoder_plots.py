@@ -25,12 +25,17 @@ def circuit_drawing(scorer: AutoencoderScorer) -> circuit_plot.Drawing:
     return circuit_plot.Drawing(gates, [f"q{qubit}" for qubit in qubits], roles, title)
 
 
+def examples(rows: np.ndarray) -> np.ndarray:
+    """Return as many evenly spaced rows as a picture shows."""
+    return rows[np.linspace(0, len(rows) - 1, min(_EXAMPLES, len(rows))).astype(int)]
+
+
 def reconstruction_figure(
     scorer: AutoencoderScorer, normal_rows: np.ndarray, anomalous_rows: np.ndarray | None, image_shape: tuple[int, int]
 ) -> Figure:
     """Draw images, evenly spaced among those given, above what the inverse circuit makes of them."""
     groups = [
-        (label, color, rows[np.linspace(0, len(rows) - 1, min(_EXAMPLES, len(rows))).astype(int)])
+        (label, color, examples(rows))
         for label, color, rows in (
             ("Normal" if anomalous_rows is not None else "Input", NORMAL, normal_rows),
             ("Anomalous", ANOMALOUS, anomalous_rows),

@@ -86,8 +86,8 @@ def draw_inputs(
     if not scorer.encoding.has_decoder:
         return
     if isinstance(model.encoder, ImageEncoder):
-        odd = rows[anomalous] if anomalous.any() else None
-        figure = autoencoder_plots.reconstruction_figure(scorer, rows[~anomalous], odd, model.encoder.shape)
+        normal, odd = (rows[autoencoder_plots.examples(np.flatnonzero(mask))] for mask in (~anomalous, anomalous))
+        figure = autoencoder_plots.reconstruction_figure(scorer, normal, odd if len(odd) else None, model.encoder.shape)
     else:
         figure = autoencoder_plots.table_reconstruction_figure(scorer, rows, flagged, model.columns)
     save(figure, folder / "reconstructions.png")

@@ -60,7 +60,7 @@ def train(
     encoder, (x_train, x_validation, x_test) = _encode(
         dataset, selected, config.seed, split.train[~anomalous[split.train]], split.validation, split.test
     )
-    held_out = x_validation[~anomalous[split.validation]]
+    held_out = x_validation[~anomalous[split.validation]] if anomalous.any() else x_validation
     images = dataset.images is not None
     device = backend if isinstance(backend, TrainingDevice) else None
     arguments = estimator_arguments(
@@ -126,8 +126,7 @@ def _encode(
     if selected and (dataset.images or not selected.columns):
         raise QsiftError("columns_from: columns can only be taken from a table's model, for a table. Leave it out.")
     if dataset.images:
-        pixels = features.to_numpy(np.float64)
-        return dataset.images, [pixels[rows] for rows in (normal_train, *others)]
+        return dataset.images, [_pixels(features, rows) for rows in (normal_train, *others)]
     if selected:
         features = features.iloc[:, locate(selected.columns, features.columns, "columns_from", dataset.name)]
     else:
@@ -139,6 +138,14 @@ def _encode(
         )
     encoder, x_train = fit_encoder(features.iloc[normal_train], seed=seed, may_be_missing=dataset.may_be_missing)
     return encoder, [x_train, *(encoder.transform(features.iloc[rows]) for rows in others)]
+
+
+def _pixels(features: pd.DataFrame, rows: np.ndarray) -> Floats:
+    """Return these images in the dataset's own precision, without a copy of them all on the way."""
+    pixels = np.empty((len(rows), features.shape[1]), features.dtypes.iloc[0])
+    for place, (_, column) in enumerate(features.items()):
+        pixels[:, place] = column.to_numpy()[rows]
+    return pixels
 
 
 def _fit(

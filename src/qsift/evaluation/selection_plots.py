@@ -62,7 +62,9 @@ def steps_figure(selector: QuantumFeatureSelector, ids: Sequence[int], names: Se
     axes.plot(steps["kpi"], steps.index, "o", color=_GREY, markerfacecolor="white")
     axes.plot(kept["kpi"], kept.index, "o-", color=QUANTUM)
     for step in steps.itertuples():
-        note = "  selected" if step.selected else "" if step.accepted else "  no clear gain"
+        note = "" if step.accepted else "  no clear gain"
+        if step.selected:
+            note = "  selected"
         axes.annotate(f"{step.kpi:.4f}{note}", (step.kpi, step.Index), (8, 5), textcoords="offset points", fontsize=9)
     low, span = steps["kpi"].min(), max(np.ptp(steps["kpi"]), 0.005)
     axes.set_yticks(steps.index, ticks, fontsize=9)

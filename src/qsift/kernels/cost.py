@@ -2,6 +2,7 @@
 
 import time
 from datetime import timedelta
+from math import ceil
 from typing import NamedTuple
 
 import numpy as np
@@ -50,7 +51,10 @@ def cost_of(kernel: QuantumKernel, angles: np.ndarray, others: int) -> Cost:
         started = time.perf_counter()
         squared_overlaps(states, states)
         each_amplitude = (time.perf_counter() - started) / (len(states) ** 2 * states.shape[2])
-        blocks = -(-others * kernel.state_bytes // HELD_BYTES)
-        passes, halves = ((blocks + 1) / 2, 1) if others == rows else (blocks + others / rows, 2)
-        seconds = seconds * passes + each_amplitude * halves * rows * others * 2**kernel.feature_map.qubits
+        products = each_amplitude * rows * others * 2**kernel.feature_map.qubits
+        blocks = ceil(others * kernel.state_bytes / HELD_BYTES)  # The rows are simulated again for each block.
+        if others == rows:  # Only one triangle is worked out, as in the timed product.
+            seconds = seconds * (blocks + 1) / 2 + products
+        else:
+            seconds = seconds * (blocks + others / rows) + 2 * products
     return Cost(seconds, memory_of(kernel, rows, others))

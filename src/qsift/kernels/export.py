@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 
 #: Strings that carry less than this share of the score's variance are not worth measuring in a truncated W.
 _NEGLIGIBLE = 1e-5
+#: Random rows of angles that stand for the data, and how many of their density matrices are held at a time.
+_LANDMARKS, _STATES_AT_ONCE = 256, 16
 
 
 def to_qiskit(scorer: "KernelScorer") -> QuantumCircuit:
@@ -38,7 +40,7 @@ def device_program(scorer: "KernelScorer", max_bases: int) -> DeviceProgram:
             f"Use backend=exact, or select with selection.max_features={MAX_DENSE_QUBITS}."
         )
     spread = 2 * np.pi if scorer.scaling is None else scorer.bandwidth
-    landmarks = np.pi + spread * (np.random.default_rng(0).random((256, scorer.feature_map.features)) - 0.5)
+    landmarks = np.pi + spread * (np.random.default_rng(0).random((_LANDMARKS, scorer.feature_map.features)) - 0.5)
     if scorer.expansion:
         of_bloch = partial(scorer.expansion.decision_values, intercept=scorer.intercept)
         measuring = bloch_program(scorer.feature_map)
@@ -65,11 +67,12 @@ def _decompose(scorer: "KernelScorer", states: np.ndarray, max_bases: int) -> Ob
     assert scorer.observable is not None
     coefficients = pauli_traces(scorer.observable[None])[0] / 2**n
     bases = 1 + np.arange(3**n)[:, None] // 3 ** np.arange(n) % 3
-    strings, means = strings_in(bases, range(n)), np.eye(1, 4**n)[0]
-    measured = np.arange(4**n) > 0
+    strings = strings_in(bases, range(n))
+    measured = np.arange(4**n) > 0  # String 0 is the identity, whose mean is 1.
+    means = np.where(measured, 0.0, 1.0)
     if len(bases) > max_bases:
         moments = np.zeros((2, 4**n))
-        for part in np.array_split(states, 16):
+        for part in np.array_split(states, _LANDMARKS // _STATES_AT_ONCE):
             traces = pauli_traces(part[:, :, None] * part[:, None, :].conj())
             moments += np.array([traces.sum(axis=0), (traces**2).sum(axis=0)]) / len(states)
         means = moments[0]

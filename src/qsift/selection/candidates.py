@@ -11,6 +11,8 @@ from qsift.errors import QsiftError
 
 #: Every triple of 1,000 features fits.
 MAX_CANDIDATES = 200_000_000
+#: Binomials are capped here, to fit in 64 bits. No set has so high a number.
+_LARGEST = 2**62
 
 
 @dataclass(frozen=True)
@@ -27,7 +29,7 @@ class Combinations:
     @cached_property
     def _binomials(self) -> list[np.ndarray]:
         places = range(self.size - len(self.forced), 0, -1)
-        return [np.array([min(comb(n, k), 1 << 62) for n in range(len(self.free))]) for k in places]
+        return [np.array([min(comb(n, k), _LARGEST) for n in range(len(self.free))]) for k in places]
 
     def __getitem__(self, numbers: np.ndarray) -> np.ndarray:
         """Return the sets with these numbers, counted in lexicographic order."""
@@ -84,7 +86,8 @@ class Space:
 
     @property
     def starters(self) -> tuple[int, ...]:
-        return tuple(sorted(self.free[: self.shortlist and max(self.shortlist, self.start_size)]))
+        count = max(self.shortlist, self.start_size) if self.shortlist else len(self.free)
+        return tuple(sorted(self.free[:count]))
 
     @property
     def most_free(self) -> int:

@@ -61,7 +61,7 @@ def _forward_regression(
         gains = ((target @ directions) ** 2 / (unexplained + _DAMPING)).reshape(2, -1).max(axis=0)
         gains[taken] = -1
         taken.append(forced[step] if step < len(forced) else int(gains.argmax()))
-        for direction in directions[:, taken[-1] :: width].T:
+        for direction in (directions[:, taken[-1]], directions[:, width + taken[-1]]):  # its line, and its square
             new = direction - basis @ (direction @ basis)
             if new @ new > _DAMPING:
                 new /= np.linalg.norm(new)

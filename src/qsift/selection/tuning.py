@@ -11,8 +11,9 @@ from qsift.config.selection import KPIS
 from qsift.selection.candidates import Space
 from qsift.selection.evaluators import CompiledEvaluator, Evaluator
 from qsift.selection.executors import ThreadExecutor
-from qsift.selection.families import Family
+from qsift.selection.families import Family, Grid
 from qsift.selection.problem import Problem
+from qsift.threads import map_ahead
 
 #: Random start sets that are scored, and how many of the best are tuned on.
 _SAMPLED_SETS, TUNED_SETS = 96, 4
@@ -47,30 +48,39 @@ def tune(problem: Problem, family: Family, sets: np.ndarray, threads: ThreadExec
     standard error of the best, the most preferred one wins.
     """
     build = family.build_unmetered if family.factory.metered else family.factory.build
-    merits = _merits(problem, sets, *family.grid, build, threads)
+    score_grid = _compiled_kpis if build is CompiledEvaluator else partial(_kpis_cell_by_cell, build)
+    # A set that does not converge counts as 0.
+    merits = np.nan_to_num(score_grid(problem, sets, family.grid, threads)).mean(axis=2)
     best = merits.max()
     i, j = min(np.argwhere(merits >= best - standard_error(problem, best) / 2).tolist(), key=sum)
     return replace(problem, bandwidth=family.grid.bandwidths[i], C=family.grid.penalties[j])
 
 
-def _merits(
-    problem: Problem,
-    sets: np.ndarray,
-    bandwidths: Sequence[float | None],
-    penalties: Sequence[float],
-    build: Callable[[Problem], Evaluator],
-    threads: ThreadExecutor,
+def _kpis_cell_by_cell(
+    build: Callable[[Problem], Evaluator], problem: Problem, sets: np.ndarray, grid: Grid, threads: ThreadExecutor
 ) -> np.ndarray:
-    """Return bandwidths x penalties of the sets' mean KPI, where a set that does not converge counts as 0."""
-    evaluators: list[Callable[[], Evaluator]]
-    if build is CompiledEvaluator:  # It tries every C on one kernel, so its threads share out the folds instead.
-        parts = (replace(problem, bandwidth=b, C=1.0, folds=(fold,)) for b, fold in product(bandwidths, problem.folds))
-        evaluators = [partial(CompiledEvaluator, part, penalties) for part in parts]
-    else:
-        evaluators = [partial(build, replace(problem, bandwidth=b, C=C)) for b, C in product(bandwidths, penalties)]
-    numbers = enumerate(np.arange(len(evaluators))[:, None])
-    results = dict(threads.map(lambda number: evaluators[number[0]]()(sets), numbers))
-    kpis = np.array([results[number][:, KPIS.index(problem.criteria.kpi)] for number in range(len(evaluators))])
-    if build is CompiledEvaluator:
-        kpis = kpis.reshape(len(bandwidths), -1, len(sets), len(penalties)).mean(axis=1).swapaxes(1, 2)
-    return np.nan_to_num(kpis).reshape(len(bandwidths), len(penalties), -1).mean(axis=2)
+    """Return bandwidths x penalties x sets of the ranking KPI."""
+    cells = [replace(problem, bandwidth=bandwidth, C=C) for bandwidth, C in product(*grid)]
+    return _kpis_of_each(build, cells, sets, threads).reshape(len(grid.bandwidths), len(grid.penalties), len(sets))
+
+
+def _compiled_kpis(problem: Problem, sets: np.ndarray, grid: Grid, threads: ThreadExecutor) -> np.ndarray:
+    """The same from the compiled evaluator. It tries every C on one kernel, so the threads share out the folds."""
+    parts = [
+        replace(problem, bandwidth=bandwidth, C=1.0, folds=(fold,))
+        for bandwidth, fold in product(grid.bandwidths, problem.folds)
+    ]
+    kpis = _kpis_of_each(partial(CompiledEvaluator, factors=grid.penalties), parts, sets, threads)
+    by_fold = kpis.reshape(len(grid.bandwidths), len(problem.folds), len(sets), len(grid.penalties))
+    return by_fold.mean(axis=1).swapaxes(1, 2)
+
+
+def _kpis_of_each(
+    build: Callable[[Problem], Evaluator], problems: Sequence[Problem], sets: np.ndarray, threads: ThreadExecutor
+) -> np.ndarray:
+    def kpis(problem: Problem) -> np.ndarray:
+        return build(problem)(sets)[:, KPIS.index(problem.criteria.kpi)]
+
+    if threads.workers == 1:
+        return np.array([kpis(problem) for problem in problems])
+    return np.array(list(map_ahead(kpis, problems, threads.workers)))

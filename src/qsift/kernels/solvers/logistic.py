@@ -68,8 +68,13 @@ def fit_logistic(
 
 def logistic(features: Array, penalties: Sequence[float], positive: Array, weights: Array) -> tuple[Array, Array]:
     """Like `qsift.kernels.solvers.least_squares.ridge`, with the logistic loss."""
-    tolerance = PRECISE if features.dtype == np.float64 else ROUGH
-    fits = [[fit_logistic(one, C, positive, weights, tolerance) for C in penalties] for one in features]
+
+    def fitted(one: Array, C: float) -> LogisticFit:
+        """Single precision takes most of the steps, at half the cost."""
+        rough = fit_logistic(one.astype(np.float32, copy=False), C, positive, weights, ROUGH)
+        return fit_logistic(one, C, positive, weights, PRECISE, rough) if one.dtype == np.float64 else rough
+
+    fits = [[fitted(one, C) for C in penalties] for one in features]
     return np.array([[fit.slopes for fit in row] for row in fits]), np.array(
         [[fit.intercept for fit in row] for row in fits]
     )

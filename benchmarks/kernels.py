@@ -1,11 +1,11 @@
 """Projected, wide and trained kernels against their peers, on the same rows and with the same results.
 
-python benchmarks/kernels.py projected --qubits 4 8 12 --peers qulacs --peer-rows 200 --python PEERS/bin/python
-python benchmarks/kernels.py wide --qubits 16 20 --peers aer lightning --peer-rows 8 --python PEERS/bin/python
+python benchmarks/kernels.py projected --qubits 4 8 --peers qulacs --rows 300 --python PEERS/bin/python
+python benchmarks/kernels.py wide --qubits 16 20 --peers lightning --peer-rows 16 --python PEERS/bin/python
 python benchmarks/kernels.py training --qubits 4 --peers qiskit
 
 PEERS is an environment with squlearn and pennylane-lightning. With --peer-rows, a peer gets only so many rows and its
-time is scaled up in proportion. That favours it, since its matrix grows faster than its rows.
+time is scaled up in proportion. That leaves out most of its matrix, but counts its fixed costs several times.
 """
 
 import argparse
@@ -59,11 +59,12 @@ def main() -> None:
     parser.add_argument("task", choices=ROWS)
     parser.add_argument("--qubits", type=int, nargs="+", required=True)
     parser.add_argument("--peers", nargs="*", default=[])
+    parser.add_argument("--rows", type=int)
     parser.add_argument("--peer-rows", type=int)
     parser.add_argument("--python", default=sys.executable)
     options = parser.parse_args()
     for qubits in options.qubits:
-        data = rows_of(ROWS[options.task], qubits)
+        data = rows_of(options.rows or ROWS[options.task], qubits)
         few = {name: values[: options.peer_rows] for name, values in data.items()}
         expected = own(options.task, **few)  # This also compiles, which is not timed.
         started = time.perf_counter()

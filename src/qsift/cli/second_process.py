@@ -12,6 +12,7 @@ from pkgutil import resolve_name
 from typing import Any
 
 from qsift.cli.process import prepare_process
+from qsift.cli.terminal import hush_libraries
 from qsift.errors import QsiftError, one_line
 
 
@@ -81,6 +82,7 @@ def second_process(opener: str) -> Iterator[tuple[Executor, Any]]:
 
 def _serve(opener: str, pipe: Connection) -> None:
     prepare_process()
+    hush_libraries()
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches both processes, and the first one decides.
     with suppress(KeyboardInterrupt), resolve_name(opener)() as served:
         with suppress(EOFError, ConnectionError):

@@ -48,12 +48,21 @@ def tune(problem: Problem, family: Family, sets: np.ndarray, threads: ThreadExec
     standard error of the best, the most preferred one wins.
     """
     build = family.build_unmetered if family.factory.metered else family.factory.build
-    score_grid = _compiled_kpis if build is CompiledEvaluator else partial(_kpis_cell_by_cell, build)
-    # A set that does not converge counts as 0.
-    merits = np.nan_to_num(score_grid(problem, sets, family.grid, threads)).mean(axis=2)
+    merits = _merits(problem, sets, family.grid, build, threads)
     best = merits.max()
     i, j = min(np.argwhere(merits >= best - standard_error(problem, best) / 2).tolist(), key=sum)
     return replace(problem, bandwidth=family.grid.bandwidths[i], C=family.grid.penalties[j])
+
+
+def _merits(
+    problem: Problem, sets: np.ndarray, grid: Grid, build: Callable[[Problem], Evaluator], threads: ThreadExecutor
+) -> np.ndarray:
+    """Return bandwidths x penalties of the sets' mean KPI, where a set that does not converge counts as 0."""
+    if build is CompiledEvaluator:
+        kpis = _compiled_kpis(problem, sets, grid, threads)
+    else:
+        kpis = _kpis_cell_by_cell(build, problem, sets, grid, threads)
+    return np.nan_to_num(kpis).mean(axis=2)
 
 
 def _kpis_cell_by_cell(

@@ -11,6 +11,8 @@ from multiprocessing.connection import Connection
 from pkgutil import resolve_name
 from typing import Any
 
+import cloudpickle
+
 from qsift.cli.process import prepare_process
 from qsift.cli.terminal import hush_libraries
 from qsift.errors import QsiftError, one_line
@@ -28,7 +30,7 @@ class _SecondProcess(Executor):
 
     def _exchange(self, call: tuple[Any, ...]) -> Any:
         try:
-            self._pipe.send(call)
+            self._pipe.send_bytes(cloudpickle.dumps(call))  # A figure may hold a lambda.
             result, error = self._pipe.recv()
         except (EOFError, ConnectionError):
             raise OSError("the process that logs the run has died, perhaps for lack of memory") from None

@@ -1,7 +1,7 @@
 # Adam on batches of rows.
 name: adam
 epochs: 10  # passes over the training rows
-batch_size: auto  # rows in a step; auto is 64, or as many more as keep an epoch to 250 steps
+batch_size: auto  # rows in a step; auto is 64, or as many more as keep an epoch to 1,000 steps
 shuffle: true  # draw new batches in each epoch
 lr: 0.02  # learning rate at the start
 schedule: cosine  # constant, cosine or piecewise

@@ -1,7 +1,7 @@
 # Plain stochastic gradient descent on batches of rows.
 name: sgd
 epochs: 10  # passes over the training rows
-batch_size: auto  # rows in a step; auto is 64, or as many more as keep an epoch to 1,000 steps
+batch_size: 64  # rows in a step
 shuffle: true  # draw new batches in each epoch
 lr: 0.5  # learning rate at the start
 schedule: cosine  # constant, cosine or piecewise

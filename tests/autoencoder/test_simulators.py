@@ -136,10 +136,9 @@ def test_threads_take_the_steps_of_the_compiled_loop(monkeypatch):
 
 
 def test_automatic_batches_grow_only_on_many_rows():
-    assert [rows_in_a_step("auto", "adam", rows) for rows in (10, 16_000, 1_000_000)] == [64, 64, 4000]
-    assert [rows_in_a_step("auto", "sgd", rows) for rows in (64_000, 1_000_000)] == [64, 1000]
+    assert [rows_in_a_step("auto", "adam", rows) for rows in (10, 64_000, 1_000_000)] == [64, 64, 1000]
     assert rows_in_a_step(20, "adam", 1_000_000) == 20
-    assert rows_in_a_step("auto", "spsa", 1_000_000) == 64
+    assert rows_in_a_step("auto", "sgd", 1_000_000) == 64
 
 
 def test_schedules():

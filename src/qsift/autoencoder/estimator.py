@@ -68,7 +68,7 @@ class QuantumAutoencoder(OutlierMixin, BaseEstimator):
         iterations: Their steps in an epoch.
         perturbation: How far SPSA moves every angle each way.
         batch_size, shuffle: The rows in a step, and whether Adam and SGD draw them anew in each epoch.
-            ``"auto"`` is 64, or as many more as keep an epoch to 250 steps of Adam or 1,000 of SGD.
+            ``"auto"`` is 64, or for Adam as many more as keep an epoch to 1,000 steps.
         lr, schedule, decay: The learning rate (None is the optimizer's default) and its course: ``"constant"``,
             ``"cosine"``, or ``"piecewise"``, which multiplies it by each of ``decay`` for an equal share of the epochs.
         patience: Stop after this many epochs without a better loss.

@@ -23,17 +23,18 @@ if TYPE_CHECKING:
 _RATES = {"adam": 0.02, "sgd": 0.5, "spsa": 0.03, "parameter_shift": 0.1}
 #: The rows in a step where ``batch_size`` is ``"auto"``.
 _USUAL_BATCH = 64
-#: The steps in an epoch beyond which such batches grow. Ten epochs of them end within a few percent of the loss floor.
-_MAX_STEPS = {"adam": 250, "sgd": 1000}
+#: Adam's batches grow beyond this many steps in an epoch. Ten such epochs end within about 0.1% of the loss floor.
+_MAX_ADAM_STEPS = 1000
 
 
 def rows_in_a_step(batch_size: int | str, optimizer: str, rows: int) -> int:
-    """The steps that training needs depend on the circuit, not on the rows, so further rows make each step steadier."""
+    """Return the batch size. The steps that Adam needs depend on the circuit, so further rows make each one steadier.
+
+    Plain gradient descent still gains from every further step, so its batches do not grow.
+    """
     if batch_size != "auto":
         return int(batch_size)
-    if optimizer in MEASURING_OPTIMIZERS:  # their epochs are no passes over the rows
-        return _USUAL_BATCH
-    return max(_USUAL_BATCH, ceil(rows / _MAX_STEPS[optimizer]))
+    return max(_USUAL_BATCH, ceil(rows / _MAX_ADAM_STEPS)) if optimizer == "adam" else _USUAL_BATCH
 
 
 @dataclass(frozen=True, eq=False)

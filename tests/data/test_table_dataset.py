@@ -142,6 +142,13 @@ def test_a_repeated_header_is_no_row_but_keeps_its_number(claims, load):
     assert dataset.source_rows.tolist() == [*range(20), *range(21, 61)]
 
 
+def test_a_nameless_column_is_a_row_number_only_if_it_counts():
+    rng = np.random.default_rng(0)
+    assert identifier_reason("column0", pd.Series(rng.permutation(np.r_[:300, :100]))) == "row number"
+    for measure in (rng.integers(18, 80, 400), rng.integers(0, 100, 400), np.arange(400) % 24):
+        assert identifier_reason("column0", pd.Series(measure)) is None
+
+
 def test_a_table_without_labels(claims, load):
     dataset = load(claims, label=None)
     assert dataset.labels is dataset.prevalence is dataset.positive is None

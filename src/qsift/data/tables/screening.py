@@ -25,7 +25,8 @@ _MAYBE_ID = re.compile(
     r"(.* )?(no|nr|num|number|key|ref|reference|code|index|idx|row|serial|account|phone)"
     r"|.*(?<!pa)(?<!val)(?<!b)(?<!gr)id"
 )
-_COUNTER = re.compile(r"index|idx|(row|line|record|seq|serial)( no| nr| num| number| index)?|no|nr|column \d+")
+_COUNTER = re.compile(r"index|idx|(row|line|record|seq|serial)( no| nr| num| number| index)?|no|nr")
+_NAMELESS = re.compile(r"column \d+")
 _OWNER = re.compile(
     r"(customer|cust|client|account|acct|card|cardholder|cc|user|patient|member|policy|device|subject|household)"
     r"( ?(id|no|nr|num|number|key|name|hash|code))?"
@@ -86,7 +87,12 @@ def _counts_afresh(name: str, numbers: np.ndarray, distinct: int) -> bool:
     steps, named = np.diff(numbers), bool(_COUNTER.fullmatch(_words(name)))
     counts_up = np.mean(steps > 0) >= _NEARLY_ALL and np.median(steps) == 1
     fills_a_range = _NEARLY_ALL * np.ptp(numbers) < distinct and _FEW * distinct > len(numbers)
-    return bool((counts_up and (named or distinct > _LONGEST_CYCLE)) or (named and fills_a_range))
+    if counts_up and (named or distinct > _LONGEST_CYCLE):
+        return True
+    if _NAMELESS.fullmatch(_words(name)) and distinct > _LONGEST_CYCLE and numbers.min() in (0, 1):
+        # It may be pandas' index or a measure. Only in a counter is no value commoner than the one before it.
+        named = bool((np.diff(np.unique(numbers, return_counts=True)[1]) <= 0).all())
+    return bool(named and fills_a_range)
 
 
 def may_name_a_group(name: str, column: pd.Series) -> bool:

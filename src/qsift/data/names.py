@@ -7,6 +7,8 @@ from hashlib import blake2b
 
 from qsift.errors import QsiftError, did_you_mean
 
+#: A message shows this many characters of a value, and this many values of a list.
+_LONGEST_SHOWN, _MOST_LISTED = 60, 6
 _WHOLE_NUMBER = re.compile(r"\+?(-?)0*(\d+?)(?:[.,]0*)?")
 
 
@@ -35,10 +37,10 @@ def digest(key: str) -> int:
 def quote(value: object) -> str:
     """Show a user's value on one short line."""
     text = "".join(letter if letter.isprintable() else " " for letter in str(value))
-    return f'"{text if len(text) <= 60 else text[:57] + "..."}"'
+    return f'"{text if len(text) <= _LONGEST_SHOWN else text[: _LONGEST_SHOWN - len("...")] + "..."}"'
 
 
-def listing(values: Iterable[object], most: int = 6) -> str:
+def listing(values: Iterable[object], most: int = _MOST_LISTED) -> str:
     """Show the first few of a user's values."""
     shown = [quote(value) for value in values]
     return ", ".join(shown[:most]) + (f" and {len(shown) - most:,} more" if len(shown) > most else "")
@@ -69,7 +71,9 @@ def locate(wanted: Sequence[str], columns: Sequence[str], setting: str, where: s
     absent = [name for name, found in zip(wanted, matches, strict=True) if len(found) != 1]
     if absent:
         hint = did_you_mean(absent[0], [name for name in columns if name not in wanted])
-        known = f" It has {listing(columns)}" + (f", up to {quote(columns[-1])}." if len(columns) > 6 else ".")
+        known = f" It has {listing(columns)}" + (
+            f", up to {quote(columns[-1])}." if len(columns) > _MOST_LISTED else "."
+        )
         # What passes for a file's names may be its first row.
         raise QsiftError(f"{setting}: no column {listing(absent)} in {where}.{hint or known}", private=[hint, known])
     return [found[0] for found in matches]

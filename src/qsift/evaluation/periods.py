@@ -19,7 +19,7 @@ _DRAWN = {"alert_rate": "Alert rate", "recall": "Recall", "precision": "Precisio
 
 def periods_of(times: Floats, *, are_days: bool) -> pd.Categorical:
     """Return each row's period, named after its start. ``times`` are days since 1970 or plain numbers, or NaN."""
-    codes, distinct = pd.factorize(np.floor(times) if are_days else np.nan_to_num(times, False, np.nan, np.nan, np.nan))
+    codes, distinct = pd.factorize(np.floor(times) if are_days else np.where(np.isfinite(times), times, np.nan))
     if are_days:
         days = pd.DatetimeIndex(distinct.astype("datetime64[D]"))
         length = next((each for each in _LENGTHS if days.to_period(each).nunique() <= _MOST_PERIODS), _LENGTHS[-1])

@@ -109,12 +109,12 @@ class Scan:
         self._labels.check()
         if not self.counts.any():
             raise QsiftError(f"input: {quote(self._config.input.name)} has only empty rows. Export it again.")
-        self.sample = pd.concat(kept, ignore_index=True).drop(columns="lot")
+        self.sample = pd.concat(kept, ignore_index=True).drop(columns="draw")
         self.sample["weight"] = (self.counts / np.maximum(held, 1))[self.sample["side"]]
 
     def _thinned(self, rows: pd.DataFrame) -> pd.DataFrame:
-        """Each row has drawn a lot, so the sample is the same however the threads take turns."""
-        return rows[rows["lot"].to_numpy() < self._kept_shares[rows["side"]]]
+        """Each row has its own random number, so the sample is the same however the threads take turns."""
+        return rows[rows["draw"].to_numpy() < self._kept_shares[rows["side"]]]
 
     def _work(self, start: int, chunk: Rows) -> tuple[Rows, Problems, np.ndarray, dict[str, np.ndarray], pd.DataFrame]:
         problems, scores = bad_lines(self.source, start, len(chunk)), []
@@ -128,9 +128,9 @@ class Scan:
             drift.add_scores(start, values[usable])
 
         sides = self._sides(start, chunk)
-        lots = np.random.default_rng([self._config.seed, start]).random(len(chunk), np.float32)
-        rows = np.flatnonzero(usable & (lots < self._kept_shares[sides]))
-        kept = {"row": start + rows, "side": sides[rows], "lot": lots[rows]}
+        draws = np.random.default_rng([self._config.seed, start]).random(len(chunk), np.float32)
+        rows = np.flatnonzero(usable & (draws < self._kept_shares[sides]))
+        kept = {"row": start + rows, "side": sides[rows], "draw": draws[rows]}
         kept |= {str(number): values[rows] for number, values in enumerate(scores)}
         matches = {}
         if isinstance(chunk, pd.DataFrame):

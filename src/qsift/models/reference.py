@@ -6,7 +6,7 @@ from typing import Any, Literal, Self
 
 import numpy as np
 
-from qsift.data.tables.categories import GAP
+from qsift.data.tables.categories import GAP, find
 
 #: Deciles, as the population stability index is usually taken, but with this many rows in a bin at least.
 _MOST_BINS, _FEWEST_ROWS = 10, 20
@@ -49,8 +49,8 @@ class Profile:
             bins = np.searchsorted(self.edges, values % 1 if self.kind == "date" else values)
             bins[np.isnan(values)] = gap
         else:
-            places, has_own_bin = _find(values, self.edges)
-            bins = np.where(has_own_bin, places, np.where(_find(values, known)[1], other, unseen))
+            places, has_own_bin = find(values, self.edges)
+            bins = np.where(has_own_bin, places, np.where(find(values, known)[1], other, unseen))
             bins[values == GAP] = gap
         return np.bincount(bins, weights, minlength=gap + 1)
 
@@ -84,12 +84,6 @@ def typical_row(encoded: np.ndarray) -> np.ndarray:
     low, middle, high = np.quantile(encoded, [0.25, 0.5, 0.75], axis=0, method="lower").tolist()
     steps = [_power_of_two_below((last - first) / 16) for first, last in zip(low, high, strict=True)]
     return np.array([value - math.remainder(value, step) for value, step in zip(middle, steps, strict=True)])
-
-
-def _find(values: np.ndarray, ordered: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return each value's place in a sorted array, and whether it is there."""
-    places = np.searchsorted(ordered, values)
-    return places, np.append(ordered, 0)[places] == values
 
 
 def _round_edges(values: np.ndarray) -> np.ndarray:

@@ -28,6 +28,8 @@ _TREATMENTS = {
 }
 #: Above this share the classes may be the wrong way round. A balanced sample stays below it.
 _MOSTLY_POSITIVE = 0.6
+#: So many rows are enough to show that a column varies, or that its text is numbers.
+_FIRST_ROWS = 1_000
 _LABEL_NAMES = {"class", "label", "target", "fraud", "is_fraud", "isfraud", "anomaly", "is_anomaly", "y"}
 
 
@@ -57,14 +59,14 @@ def _ids_of_alike_rows(frame: pd.DataFrame, features: list[str], labels: np.ndar
 
 
 def _lacks_variety(column: pd.Series) -> str | None:
-    if column.iloc[:100].nunique() > 1:
+    if column.iloc[:_FIRST_ROWS].nunique() > 1:
         return None
     return "empty" if not column.count() else "constant" if column.nunique(dropna=False) == 1 else None
 
 
 def _describe(position: int, column: pd.Series, unused: str | None) -> dict[str, Any]:
     kind, missing = kind_of(column), len(column) - int(column.count())
-    if unused and kind == "text" and values.plain_numbers(column.iloc[:1000].astype("str")) is not None:
+    if unused and kind == "text" and values.plain_numbers(column.iloc[:_FIRST_ROWS].astype("str")) is not None:
         kind = "number"  # a label, or a dropped column, which was never parsed
     entry = {"id": position, "name": column.name, "type": kind, "missing": missing, "used": not unused}
     if unused:

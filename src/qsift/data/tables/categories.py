@@ -82,9 +82,15 @@ def excess_spread(positives: np.ndarray, rows: np.ndarray, expected: np.ndarray 
     return float(chi_square - (len(rows) - 1)), float(np.sqrt((2 + 1 / variances).sum()))
 
 
+def find(values: np.ndarray, ordered: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return each value's place in a sorted array, and whether it is there."""
+    places = np.searchsorted(ordered, values)
+    return places, ordered.take(places, mode="clip") == values if len(ordered) else np.zeros(len(values), bool)
+
+
 def look_up(found: np.ndarray, digests: np.ndarray, numbers: np.ndarray, unseen: float) -> np.ndarray:
     """Return the number of each digest that was found."""
-    if not len(digests):
-        return np.full(len(found), unseen)
-    positions = digests.searchsorted(found)
-    return np.where(digests.take(positions, mode="clip") == found, numbers.take(positions, mode="clip"), unseen)
+    places, is_stored = find(found, digests)
+    result = np.full(len(found), unseen, float)
+    result[is_stored] = numbers[places[is_stored]]
+    return result

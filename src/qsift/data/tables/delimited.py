@@ -1,7 +1,6 @@
 """CSV and its relatives. Arrow parses them, and Python's slower parser takes over where Arrow cannot go on."""
 
 import csv
-import io
 import re
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
@@ -19,11 +18,9 @@ from qsift.data.names import quote
 from qsift.data.tables import values
 from qsift.data.tables.layout import TOP_ROWS, find_delimiter, find_layout, find_quote
 from qsift.data.tables.problems import Problem
-from qsift.data.tables.source import Source, TableFile, to_frame
+from qsift.data.tables.source import LONGEST_LINE, Source, TableFile, to_frame
 from qsift.errors import QsiftError
 
-#: The longest line or cell, in characters.
-_LONGEST_LINE = 1 << 26
 _BLOCK_BYTES = 1 << 20
 #: Arrow has a fixed cost for each column of each block, so blocks grow once for every this many columns.
 _COLUMNS_A_BLOCK = 256
@@ -31,27 +28,13 @@ _COLUMNS_A_BLOCK = 256
 _CHUNK_BYTES = 1 << 25
 #: Python's parser makes an object of every cell, so its blocks are counted in cells.
 _SLOW_BLOCK_CELLS = 200_000
+#: A first line with more of these is binary, or UTF-16.
+_MOST_ZERO_BYTES = 2
 #: The most repetitions that Arrow's regular expressions take.
 _MOST_REPEATS = 1000
 #: A number whose mark cannot part thousands.
 _DECIMAL = re.compile(r"-?(0[.,]\d+|\d*[.,](\d{1,2}|\d{4,}))")
 _TEXT = pa.large_string()
-
-
-def text_lines(source: Source, encoding: str | None, setting: str) -> Iterator[str]:
-    """Yield a file's lines with their line ends."""
-    name = quote(source.path.name)
-    with io.TextIOWrapper(source.open(), "utf-8-sig" if encoding in (None, "utf-8") else encoding, newline="") as text:
-        try:
-            while line := text.readline(_LONGEST_LINE):
-                if len(line) == _LONGEST_LINE:
-                    raise QsiftError(f"{name} has a line of over {_LONGEST_LINE:,} characters. Export it again.")
-                yield line
-        except UnicodeError:
-            raise QsiftError(
-                f"{name} is not {encoding or 'UTF-8'} text. Set {setting}encoding, such as cp1252 or utf-16, "
-                "or export it again as UTF-8."
-            ) from None
 
 
 class DelimitedFile(TableFile):
@@ -63,7 +46,7 @@ class DelimitedFile(TableFile):
     def __init__(self, source: Source, options: ReadOptions, setting: str, expected: Collection[str]) -> None:
         self._source, self._options, self._setting, self._scoring = source, options, setting, bool(expected)
         self._name = quote(source.path.name)
-        csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_LINE))
+        csv.field_size_limit(max(csv.field_size_limit(), LONGEST_LINE))
         names, notes = self._read_top(expected)
         super().__init__(source.path, names)
         self.notes += notes
@@ -73,7 +56,7 @@ class DelimitedFile(TableFile):
         options, setting = self._options, self._setting
         skipped = options.skip_rows or 0
         lines = self._top_lines(skipped)
-        if lines and lines[0].count("\0") > 2:
+        if lines and lines[0].count("\0") > _MOST_ZERO_BYTES:
             raise QsiftError(
                 f"{self._name} is no table, or is damaged. Export it again; if it is text, set {setting}encoding."
             )
@@ -96,7 +79,7 @@ class DelimitedFile(TableFile):
         return bool(padding.search(text) and padding.search(quoted_cell.sub(r"\1x", text)))
 
     def _lines(self, skip: int) -> Iterator[str]:
-        return islice(text_lines(self._source, self._options.encoding, self._setting), skip, None)
+        return islice(self._source.lines(self._options.encoding, self._setting), skip, None)
 
     def _top_lines(self, skip: int) -> list[str]:
         lines, size = [], 0

@@ -18,7 +18,7 @@ from qsift.config.dataset import ReadOptions
 from qsift.data.limits import check_size
 from qsift.data.names import fold, listing, quote, unique_names
 from qsift.data.tables.arff import ArffFile
-from qsift.data.tables.delimited import DelimitedFile, text_lines
+from qsift.data.tables.delimited import DelimitedFile
 from qsift.data.tables.layout import TOP_ROWS, find_layout
 from qsift.data.tables.problems import Problem
 from qsift.data.tables.source import Source, TableFile, reading, to_frame
@@ -128,7 +128,7 @@ class JsonLines(TableFile):
         super().__init__(source.path, unique_names(self._keys))
 
     def _records(self) -> Iterator[tuple[int, dict[str, Any] | None]]:
-        for number, line in enumerate(text_lines(self._source, self._options.encoding, self._setting), 1):
+        for number, line in enumerate(self._source.lines(self._options.encoding, self._setting), 1):
             if line.strip():
                 try:
                     record = json.loads(line)

@@ -15,8 +15,15 @@ from qsift.data.tables.dates import as_days, looks_like_date
 GIVEAWAY_AUC = 0.99
 #: With fewer rows, distinct values say nothing; an ``_id`` with fewer values is a category.
 _FEW = 20
+#: The rows of each class on which a column is tried as a stand-in for the label.
 _PER_CLASS = 2_000
-_NEARLY_ALL = 0.9
+#: The first rows show fractions at once, and a file that is streamed is judged by this many of its own.
+_FIRST_ROWS, _JUDGED_ROWS = 1_000, 10_000
+_NEARLY_ALL, _ALL_BUT_SLIPS = 0.9, 0.99
+#: Whole numbers fill a range that is less than this many times their count.
+_FULL_RANGE = 1.1
+#: Equally long numbers are identifiers from six digits on.
+_SHORTEST_ID = 100_000
 #: Minutes count up and restart too.
 _LONGEST_CYCLE = 60
 
@@ -54,7 +61,9 @@ def identifier_reason(name: str, column: pd.Series) -> str | None:
     ``Amount`` clears all but an exact count.
     """
     kind = kind_of(column)
-    if kind == "date" or (kind == "number" and (np.nan_to_num(column.to_numpy()[:1000].astype(float)) % 1).any()):
+    if kind == "date" or (
+        kind == "number" and (np.nan_to_num(column.to_numpy()[:_FIRST_ROWS].astype(float)) % 1).any()
+    ):
         return None
     known = column.dropna()
     distinct = known.nunique()
@@ -74,10 +83,11 @@ def identifier_reason(name: str, column: pd.Series) -> str | None:
         return "row number"
     if _MEASURE.search(_words(name)):
         return None
-    if high - low < 1.1 * distinct or (steps >= 0).all() or (steps <= 0).all():
+    if high - low < _FULL_RANGE * distinct or (steps >= 0).all() or (steps <= 0).all():
         return "row number"
-    equally_long = low >= 10**5 and int(np.log10(low)) == int(np.log10(high)) and distinct >= 0.99 * len(known)
-    return "identifier" if equally_long or _named_like_identifier(name) else None
+    equally_long = low >= _SHORTEST_ID and int(np.log10(low)) == int(np.log10(high))
+    all_differ = distinct >= _ALL_BUT_SLIPS * len(known)
+    return "identifier" if (equally_long and all_differ) or _named_like_identifier(name) else None
 
 
 def _counts_afresh(name: str, numbers: np.ndarray, distinct: int) -> bool:
@@ -110,7 +120,7 @@ def is_repeating_id(column: pd.Series) -> bool:
 def identifier_columns(chunk: pd.DataFrame) -> list[str]:
     """Return the columns of a file's untyped chunk that look like row numbers or identifiers."""
     found = []
-    for name, column in chunk.iloc[:10_000].items():
+    for name, column in chunk.iloc[:_JUDGED_ROWS].items():
         if kind_of(column) == "text":
             text = values.as_text(column)
             if looks_like_date(text).any():
@@ -130,7 +140,7 @@ def identifier_columns(chunk: pd.DataFrame) -> list[str]:
 def giveaways(features: pd.DataFrame, labels: np.ndarray) -> dict[str, float]:
     """Return the ROC AUC of each column that all but separates the classes, by order, category or gaps."""
     by_class = [np.flatnonzero(labels == label) for label in (False, True)]
-    if min(map(len, by_class)) < 5:
+    if min(map(len, by_class)) < MIN_ROWS:
         return {}
     rng = np.random.default_rng(0)
     rows = np.concatenate([rng.choice(rows, min(len(rows), _PER_CLASS), replace=False) for rows in by_class])

@@ -1,6 +1,7 @@
 """The bytes of a table's file, unpacked as they are read, and what every format of table has in common."""
 
 import csv
+import io
 import lzma
 import re
 import zipfile
@@ -21,6 +22,11 @@ from qsift.errors import QsiftError
 
 #: About how many values a chunk of rows holds.
 CHUNK_CELLS = 2_000_000
+#: The longest line or cell, in characters.
+LONGEST_LINE = 1 << 26
+_BLOCK_BYTES = 1 << 22
+#: A library's own message is cut to this many characters.
+_LONGEST_REASON = 200
 
 _MAGIC = {
     "gzip": rb"\x1f\x8b",
@@ -49,7 +55,7 @@ def reading(path: Path, *faults: type[Exception]) -> Iterator[None]:
     except MemoryError:
         raise QsiftError(f"{quote(path.name)} does not fit in memory. Train on a sample of its rows.") from None
     except (*_FAULTS, *faults) as error:
-        reason = " ".join(str(getattr(error, "strerror", None) or error).split())[:200].rstrip(".")
+        reason = " ".join(str(getattr(error, "strerror", None) or error).split())[:_LONGEST_REASON].rstrip(".")
         raise QsiftError(
             f"cannot read {quote(path.name)} ({reason}). Check the file, or export it again.", private=[reason]
         ) from None
@@ -76,9 +82,26 @@ class Source:
                 return archive.open(self._member)
         return lzma.open(self.path) if self.packing == "xz" else pa.input_stream(self.path, self.packing)
 
+    def lines(self, encoding: str | None, setting: str) -> Iterator[str]:
+        """Yield the lines of text with their line ends."""
+        name = quote(self.path.name)
+        with io.TextIOWrapper(
+            self.open(), "utf-8-sig" if encoding in (None, "utf-8") else encoding, newline=""
+        ) as text:
+            try:
+                while line := text.readline(LONGEST_LINE):
+                    if len(line) == LONGEST_LINE:
+                        raise QsiftError(f"{name} has a line of over {LONGEST_LINE:,} characters. Export it again.")
+                    yield line
+            except UnicodeError:
+                raise QsiftError(
+                    f"{name} is not {encoding or 'UTF-8'} text. Set {setting}encoding, such as cp1252 or utf-16, "
+                    "or export it again as UTF-8."
+                ) from None
+
     def blocks(self) -> Iterator[bytes]:
         with self.open() as stream:
-            while block := stream.read(1 << 22):
+            while block := stream.read(_BLOCK_BYTES):
                 yield block
 
     def seekable(self) -> IO[bytes]:

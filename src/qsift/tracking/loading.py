@@ -47,7 +47,9 @@ def _asking(doing: str, uri: str) -> Iterator[ModuleType]:
     try:
         yield mlflow
     except mlflow.MlflowException as error:
-        raise QsiftError(f"model: cannot {doing} {uri}: {one_line(error)}") from error
+        lacks_version = re.fullmatch(r"models:/(?!m-)[^/@]+/?", uri)  # A logged model's id starts with m-.
+        hint = " Write models:/NAME/VERSION or models:/NAME@ALIAS." if lacks_version else ""
+        raise QsiftError(f"model: cannot {doing} {uri}: {one_line(error)}{hint}") from error
 
 
 def _read(folder: Path) -> Model:

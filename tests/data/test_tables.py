@@ -179,6 +179,14 @@ def test_text_is_trimmed_and_its_gaps_are_found_as_plain_python_would(cells):
     assert [None if pd.isna(cell) else cell for cell in found] == expected
 
 
+@pytest.mark.parametrize("variant", ["clean", "stray spaces", "Parquet", "Excel"])
+def test_every_cell_of_the_result_can_be_changed(variant, claims, save):
+    table = read_table(save(SAME[variant](claims)))
+    for name in table:
+        table.loc[0, name] = table.loc[1, name]
+    assert table.loc[0].tolist() == claims.loc[1].tolist()
+
+
 def test_an_apostrophe_is_no_quote(save):
     cities = ["'s-Hertogenbosch", "L'Aquila", "'t Zand"]
     assert read_table(save(pd.DataFrame({"city": cities, "n": 1})))["city"].tolist() == cities

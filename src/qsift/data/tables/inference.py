@@ -136,6 +136,11 @@ def _has_gaps(typed: pd.Series) -> bool:
     return bool(pd.isna(typed.values).any())  # Series.hasnans builds a Series first, which takes longer.
 
 
+def _writable(cells: np.ndarray, index: pd.Index) -> pd.Series:
+    """Arrow's arrays are read-only, and users change the cells of the frame that they get."""
+    return pd.Series(np.require(cells, requirements="W"), index, copy=False)
+
+
 def _sample(column: pd.Series) -> pd.Series:
     return column.iloc[:: max(1, len(column) // _SAMPLE_ROWS)]
 
@@ -148,8 +153,7 @@ def _examine(raw: pd.Series, is_code: bool, missing: tuple[str, ...]) -> _Eviden
     if isinstance(raw.dtype, np.dtype) and raw.dtype.kind in "fiub" and not missing:
         return _Evidence("number", typed=raw)
     if (numbers := _exact_numbers(raw)) is not None:
-        typed = pd.Series(values.without_sentinels(numbers, missing), raw.index, copy=False)
-        return _Evidence("number", typed=typed)
+        return _Evidence("number", typed=_writable(values.without_sentinels(numbers, missing), raw.index))
     if raw.dtype == "str":
         raw = values.in_one_piece(raw)
     cells = values.cells_by_type(raw)
@@ -225,7 +229,7 @@ def _refuse_unclear_marks(column: Column, raw: pd.Series, setting: str, delimite
 def _read(column: Column, raw: pd.Series, setting: str) -> tuple[Column, pd.Series, str | None]:
     """Read numbers or dates as scoring will, and complete the column by what its cells turn out to hold."""
     cells, faults = column.read_numbers(raw) if column.kind == "number" else column.read_dates(raw)
-    typed = pd.Series(cells, raw.index, copy=False)
+    typed = _writable(cells, raw.index)
     if (faults == Fault.UNCLEAR_ORDER).any():
         value = quote(raw[faults == Fault.UNCLEAR_ORDER].iloc[0])
         raise QsiftError(
@@ -237,7 +241,7 @@ def _read(column: Column, raw: pd.Series, setting: str) -> tuple[Column, pd.Seri
         column = replace(column, has_thousands=_parts_thousands(column, raw, faults))
         if raw.dtype == "str" and not typed.hasnans and np.array_equal(cells, np.round(cells)):
             whole = values.plain_numbers(raw.str.strip(), whole=True)
-            typed = typed if whole is None else pd.Series(whole, raw.index, copy=False)
+            typed = typed if whole is None else _writable(whole, raw.index)
     unread = (faults == Fault.NO_NUMBER) | (faults == Fault.NO_DATE) | (faults == Fault.OTHER_ORDER)
     if not unread.any():
         return column, typed, None

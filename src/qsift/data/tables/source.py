@@ -181,11 +181,9 @@ class TableFile(ABC):
 
 
 def to_frame(table: pa.Table) -> pd.DataFrame:
-    """Convert column by column, freeing ``table`` on the way. Decimals, and whole numbers with gaps, stay exact."""
+    """Convert to columns that can be written to. Decimals, and whole numbers with gaps, stay exact."""
 
     def exact(kind: pa.DataType) -> pd.ArrowDtype | None:
         return pd.ArrowDtype(kind) if pa.types.is_integer(kind) or pa.types.is_decimal(kind) else None
 
-    return table.to_pandas(
-        ignore_metadata=True, date_as_object=False, split_blocks=True, self_destruct=True, types_mapper=exact
-    )
+    return table.to_pandas(ignore_metadata=True, date_as_object=False, types_mapper=exact)

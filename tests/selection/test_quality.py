@@ -14,7 +14,7 @@ from qsift.evaluation.selection_report import kpi_history
 from qsift.kernels.maps.build import build_map
 from qsift.kernels.observable import expectations
 from qsift.selection import fitting
-from qsift.selection.significance import ranking_losses, standard_errors
+from qsift.selection.significance import ranking_losses, standard_error
 
 
 def logistic_table(seed, rows, columns, offset=0.0):
@@ -148,9 +148,9 @@ def test_each_classs_ranking_losses_add_up_to_what_the_roc_auc_lacks():
 def test_repeating_each_customers_row_does_not_make_a_gain_stand_out():
     rng = np.random.default_rng(0)
     gains, positive, customers = rng.normal(0.1, 1, 200), np.arange(200) < 40, np.arange(200)
-    once = standard_errors(gains, positive, customers)
-    assert standard_errors(*(np.repeat(each, 9) for each in (gains, positive, customers))) == pytest.approx(once)
-    assert once == pytest.approx(gains.sum() / np.sqrt(40 * gains[:40].var() + 160 * gains[40:].var()))
+    once = standard_error(gains, positive, customers)
+    assert standard_error(*(np.repeat(each, 9) for each in (gains, positive, customers))) == pytest.approx(9 * once)
+    assert once == pytest.approx(np.sqrt(40 * gains[:40].var() + 160 * gains[40:].var()))
 
 
 def test_noise_seldom_joins_among_repeat_customers(select):

@@ -22,8 +22,8 @@ _CALIBRATION_C = 100.0
 _USUAL_FEATURES = 30
 #: Where the leader fails, several runners-up are tested, so each must clear a bar this much higher.
 _RUNNER_UP_BAR = 1.5
-#: With few errors, even a large gain may be unclear. So a dropped feature raises the log loss by this share at most.
-_SMALL_LOSS = 0.05
+#: On few rows even a large gain is unclear. So a feature goes only if its gain is within this share of the log loss.
+_SMALL_GAIN = 0.05
 
 
 def calibrated_losses(scores: np.ndarray, positive: np.ndarray) -> np.ndarray:
@@ -46,14 +46,13 @@ def _count_below(ascending: np.ndarray, scores: np.ndarray) -> np.ndarray:
     return (ascending.searchsorted(scores, "left") + ascending.searchsorted(scores, "right")) / 2
 
 
-def standard_errors(gains: np.ndarray, positive: np.ndarray, groups: np.ndarray) -> float:
-    """Return the sum of the rows' gains in units of its standard error.
+def standard_error(gains: np.ndarray, positive: np.ndarray, groups: np.ndarray) -> float:
+    """Return the standard error of the sum of the rows' gains.
 
     The rows of a group gain or lose together, so the error is the cluster-robust one. Each class's size is fixed.
     """
     deviations = gains - np.where(positive, gains[positive].mean(), gains[~positive].mean())
-    error = np.linalg.norm(np.bincount(groups, deviations))
-    return float(gains.sum() / max(error, np.finfo(float).eps))
+    return float(np.linalg.norm(np.bincount(groups, deviations)))
 
 
 class GainTest:
@@ -71,7 +70,8 @@ class GainTest:
 
     def stands_out(self, smaller: Sequence[int], larger: Sequence[int], is_leader: bool) -> bool:
         """Say whether the larger set of features is clearly the better."""
-        return self._gain(smaller, larger, calibrated_losses) > self._bar * (1 if is_leader else _RUNNER_UP_BAR)
+        gain, error = self._gain(smaller, larger, calibrated_losses)
+        return gain > error * self._bar * (1 if is_leader else _RUNNER_UP_BAR)
 
     def needless(self, features: Sequence[int], suspects: Iterable[int]) -> int | None:
         """Return the suspect that adds least to the other features, or None if each may be of use."""
@@ -80,18 +80,21 @@ class GainTest:
         return min(found, key=lambda suspect: self._gain(others[suspect], features, calibrated_losses), default=None)
 
     def _will_do(self, smaller: Sequence[int], larger: Sequence[int]) -> bool:
-        """Say whether the larger set's gain is both unclear and small.
+        """Say whether the larger set's gain is unclear, and small even at the top of its error.
 
         A clear gain in ROC AUC counts too, so that nothing is dropped for a score that a line calibrates badly.
         """
-        before, after = (self._losses(tuple(each), calibrated_losses).sum() for each in (larger, smaller))
-        if after > (1 + _SMALL_LOSS) * before or self.stands_out(smaller, larger, is_leader=True):
+        gain, error = self._gain(smaller, larger, calibrated_losses)
+        is_small = gain + error <= _SMALL_GAIN * self._losses(tuple(larger), calibrated_losses).sum()
+        if not is_small or gain > error * self._bar:
             return False
-        return self._gain(smaller, larger, ranking_losses) / 2 <= self._bar  # Each class holds the whole gain.
+        gain, error = self._gain(smaller, larger, ranking_losses)
+        return gain / 2 <= error * self._bar  # Each class holds the whole gain.
 
-    def _gain(self, smaller: Sequence[int], larger: Sequence[int], loss: Loss) -> float:
+    def _gain(self, smaller: Sequence[int], larger: Sequence[int], loss: Loss) -> tuple[float, float]:
+        """Return by how much the larger set lowers the summed loss, and the standard error of that."""
         gains = self._losses(tuple(smaller), loss) - self._losses(tuple(larger), loss)
-        return standard_errors(gains, np.concatenate(self._labels), self._groups)
+        return float(gains.sum()), standard_error(gains, np.concatenate(self._labels), self._groups)
 
     def _losses(self, features: tuple[int, ...], loss: Loss) -> np.ndarray:
         if features not in self._known_scores:

@@ -8,7 +8,10 @@ import pytest
 from mlflow import MlflowClient
 
 from qsift.cli import children as children_module
+from qsift.cli.arguments import parse
+from qsift.cli.compose import Composer
 from qsift.cli.tracked import job_config
+from qsift.evaluation.leaderboard import label
 from qsift.evaluation.outcome import Outcome
 from qsift.files import PROJECT_ROOT
 
@@ -69,6 +72,11 @@ def test_under_mlflow_run_each_attempt_takes_over_the_finished_jobs(qsift, store
     assert result.status == 0 and [layers for layers, _ in fake.done] == [2, 7, 9]
     children = store.search_runs(["0"], f"tags.`mlflow.parentRunId` = '{parent}'")
     assert [child.info.status for child in children] == ["FINISHED"] * 3
+
+
+def test_a_swept_function_is_named_as_it_was_typed():
+    composer = Composer(parse(["train", "-m", "circuit.name=lab:ising,ring"]))
+    assert [label(job.overrides) for job in composer.jobs()] == ["circuit.name=lab:ising", "circuit.name=ring"]
 
 
 def test_a_sweep_does_not_resume_on_changed_data(qsift, quick, claims, fake, tmp_path):

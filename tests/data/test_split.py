@@ -112,6 +112,27 @@ def test_a_random_split_of_dated_rows_says_so_unless_it_was_asked_for():
     assert "dates" not in split_dataset(Dataset(rows[["x"]]), settings(method="auto"), 0).describe()
 
 
+@given(SEEDS)
+def test_copies_do_not_chain_most_groups_into_one(seed):
+    x, branches = np.arange(1200.0), np.arange(1200) // 20
+    x[20::20] = x[19:-1:20]  # Each branch's first row copies the last one of the branch before.
+    dataset = Dataset(pd.DataFrame({"x": x, "y": -x}), np.arange(1200) % 20 == 5, groups=branches)
+    split = split_dataset(dataset, settings(group_column="branch"), seed)
+    assert list(map(len, parts(split))) == pytest.approx([720, 240, 240], rel=0.15)
+    for identity in (x, branches):
+        assert not any(set(identity[a]) & set(identity[b]) for a, b in combinations(parts(split), 2))
+
+
+@given(SEEDS, st.sampled_from([300, 600, 900]))
+def test_a_giant_group_trains_and_shares_that_it_spoils_are_said(seed, size):
+    groups = np.where(np.arange(1000) < size, 0, np.arange(1000))
+    dataset = Dataset(pd.DataFrame({"x": np.arange(1000)}), np.arange(1000) % 4 == 0, groups=groups)
+    split = split_dataset(dataset, settings(group_column="shop"), seed)
+    held_out = min(200, (1000 - size) / 2)
+    assert 0 in split.train and [len(split.validation), len(split.test)] == pytest.approx([held_out] * 2, abs=3)
+    assert ("far from the shares" in split.describe()) == (size == 900)
+
+
 def test_unlabelled_rows():
     split = split_dataset(Dataset(pd.DataFrame({"x": np.arange(100)})), settings(), 0)
     assert list(map(len, parts(split))) == [60, 20, 20]

@@ -19,6 +19,8 @@ _ALIKE_LABELS, _ALIKE_FEATURES = 0.1, 0.25
 _FEWEST_PAIRS, _MOST_PAIRS, _STANDARD_ERRORS = 20, 20_000, 2
 #: A float holds 53 of a digest's 64 bits exactly.
 _SPARE_BITS = 11
+#: Copies join groups up to this share of the rows, which is half of the default test part.
+_LONGEST_CHAIN = 0.1
 #: An id that this share of the rows have is a placeholder, such as 0 for every guest.
 _PLACEHOLDER_SHARE = 0.2
 
@@ -79,14 +81,19 @@ def _equal_by_chance(columns: list[np.ndarray], groups: np.ndarray) -> np.ndarra
     return by_chance
 
 
-def join_groups(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """Return the smallest groups that keep every group of both kinds whole."""
+def join_groups(copies: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    """Return the smallest groups that keep every set of copies and every group whole.
+
+    A few copies can chain most groups into one, which no split could share out. Such a chain stays in its groups.
+    """
     from scipy.sparse import coo_array
     from scipy.sparse.csgraph import connected_components
 
-    offset = first.max() + 1
-    links = coo_array((np.ones(len(first), bool), (first, second + offset)), (offset + second.max() + 1,) * 2)
-    return pd.factorize(connected_components(links, directed=False)[1][first])[0]
+    offset = copies.max() + 1
+    links = coo_array((np.ones(len(copies), bool), (copies, groups + offset)), (offset + groups.max() + 1,) * 2)
+    joined = connected_components(links, directed=False)[1][copies]
+    too_long = np.bincount(joined)[joined] > max(_COMMON_ROWS, _LONGEST_CHAIN * len(joined))
+    return pd.factorize(np.where(too_long, -1 - groups, joined))[0]
 
 
 def group_codes(ids: pd.Series, *, guessed: bool = False) -> np.ndarray:

@@ -20,6 +20,8 @@ TRAIN, VALIDATION, TEST, UNUSED = range(4)
 _PARTS = ("training", "validation", "test")
 #: The fewest rows of a class that can be split: two for each part.
 MIN_CLASS_ROWS = 6
+#: The user is warned if whole groups leave a part with less than this much of its share.
+_LEAST_OF_A_SHARE = 0.6
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,18 +54,31 @@ def _cut(sizes: np.ndarray, validation: float, test: float, least: int = 1) -> n
 
 
 def _stratified(groups: np.ndarray, labels: np.ndarray, validation: float, test: float, seed: int) -> np.ndarray:
-    """Deal out the groups that hold a positive by their positives, then the others by what is still due."""
+    """Deal out the groups that hold a positive by their positives, then the others by what is still due.
+
+    A group that would be half of a held-out part, or all of one of its classes, goes to training if it can.
+    """
     rng = np.random.default_rng(seed)
-    positives = np.bincount(groups, labels)
-    negatives = np.bincount(groups) - positives
+    sizes, positives = np.bincount(groups), np.bincount(groups, labels)
+    negatives, smaller_share = sizes - positives, min(validation, test or validation)
     parts = np.full(len(positives), UNUSED)
     for members, rows in ((positives > 0, positives), ((positives == 0) & (negatives > 0), negatives)):
         order = rng.permutation(np.flatnonzero(members))
-        validation_due = validation * rows.sum() - rows[parts == VALIDATION].sum()
-        test_due = test * rows.sum() - rows[parts == TEST].sum()
+        fits = (sizes <= smaller_share / 2 * len(groups)) & (rows <= smaller_share * rows.sum())
+        order = order[np.argsort(fits[order], kind="stable")]
+        validation_due = max(validation * rows.sum() - rows[parts == VALIDATION].sum(), 0)
         # Unless the test share is 0, something stays due, so that the part gets its least groups.
-        parts[order] = _cut(rows[order], max(validation_due, 0), max(test_due, test), least=2)
+        test_due = max(test * rows.sum() - rows[parts == TEST].sum(), test)
+        # If the first group leaves too few rows for both parts, each gets less.
+        available = min(rows[order[1:]].sum() / max(validation_due + test_due, 1), 1)
+        parts[order] = _cut(rows[order], available * validation_due, available * test_due, least=2)
     return parts[groups]
+
+
+def _without_copies(parts: np.ndarray, copies: np.ndarray) -> np.ndarray:
+    """Leave each validation or test row unused that has a copy in an earlier part."""
+    earliest = pd.Series(parts).groupby(copies).transform("min").to_numpy()
+    return np.where(parts > earliest, UNUSED, parts)
 
 
 def _by_time(dataset: Dataset, times: np.ndarray, config: "SplitConfig") -> np.ndarray:
@@ -156,11 +171,11 @@ def split_dataset(
     method = _method(dataset, config)
     seed = seed if config.seed is None else config.seed
     labels = np.zeros(len(dataset.features), bool) if dataset.labels is None else dataset.labels
-    groups = duplicate_groups(dataset.features)
+    groups = copies = duplicate_groups(dataset.features)
     if method in ("time", "group") and (dataset.times if method == "time" else dataset.groups) is None:
         raise QsiftError(f"dataset.split.{method}_column: {dataset.name} has no such column. Set it to null.")
     if method == "group" and dataset.groups is not None:
-        groups = join_groups(groups, dataset.groups)
+        groups = join_groups(copies, dataset.groups)
     if method == "time" and dataset.times is not None:
         parts = _by_time(dataset, dataset.times, config)
     elif method == "official":
@@ -171,18 +186,34 @@ def split_dataset(
         parts = _stratified(groups, labels, config.validation, config.test, seed)
     if inherited is not None:
         parts = np.where(inherited == UNUSED, parts, inherited)
+    if method == "group":
+        parts = _without_copies(parts, copies)
     if untestable is not None:
         parts[untestable] = UNUSED
     _check(dataset, labels, parts, method, int(groups.max()) + 1)
     train, validation, test = (np.flatnonzero(parts == part) for part in (TRAIN, VALIDATION, TEST))
-    notes = _described(dataset, parts, method)
+    notes = _described(dataset, parts, method) + _warnings(dataset, config, parts, groups, method)
+    return Split(train, validation, test, groups, method, notes)
+
+
+def _warnings(dataset: Dataset, config: "SplitConfig", parts: np.ndarray, groups: np.ndarray, method: str) -> list[str]:
+    """Say where the split may not be the one that the user expects."""
+    notes = []
+    asked = np.array([1 - config.validation - config.test, config.validation, config.test])
+    reached = np.array([np.mean(parts == part) for part in (TRAIN, VALIDATION, TEST)])
+    if method == "group" and np.any(reached < _LEAST_OF_A_SHARE * asked):
+        notes.append(
+            "WARNING: the parts are far from the shares of dataset.split, since groups stay whole and the largest "
+            f"has {np.bincount(groups).max():,} rows. Name a finer dataset.split.group_column, or set "
+            "dataset.split.method=stratified to part the groups."
+        )
     dates = dataset.features.select_dtypes(["datetime", "datetimetz"]).columns
     if config.method == "auto" and method != "time" and len(dates):
         notes.append(
             f"{quote(dates[0])} holds dates, but the test rows are a random sample of the whole period. If the model "
             "is to score later rows, set dataset.split.time_column: its figures may then be much lower."
         )
-    return Split(train, validation, test, groups, method, notes)
+    return notes
 
 
 def _described(dataset: Dataset, parts: np.ndarray, method: str) -> list[str]:

@@ -24,6 +24,8 @@ _USUAL_FEATURES = 30
 _RUNNER_UP_BAR = 1.5
 #: On few rows even a large gain is unclear. So a feature goes only if its gain is within this share of the log loss.
 _SMALL_GAIN = 0.05
+#: Separable classes leave no loss to take a share of. Akaike's criterion asks this much gain of a single parameter.
+_NEGLIGIBLE_GAIN = 1.0
 
 
 def calibrated_losses(scores: np.ndarray, positive: np.ndarray) -> np.ndarray:
@@ -85,6 +87,8 @@ class GainTest:
         A clear gain in ROC AUC counts too, so that nothing is dropped for a score that a line calibrates badly.
         """
         gain, error = self._gain(smaller, larger, calibrated_losses)
+        if gain + error <= _NEGLIGIBLE_GAIN:
+            return True
         is_small = gain + error <= _SMALL_GAIN * self._losses(tuple(larger), calibrated_losses).sum()
         if not is_small or gain > error * self._bar:
             return False

@@ -110,6 +110,7 @@ def train(
         rivals = {"Same amplitudes, no circuit": without_circuit(scorer, x_train, x_test)}
         rivals |= baselines.scores(scorer.parameters.size)
         methods |= {name: Method(theirs, features) for name, theirs in rivals.items()}
+    del x_train  # A large set of images leaves little room for the report.
     encoded = EncodedRows(x_test, x_validation, anomalous[split.validation])
     if not len(held_out):
         encoded = EncodedRows(x_test, calibration, np.zeros(len(calibration), bool))

@@ -82,15 +82,15 @@ class GainTest:
         return min(found, key=lambda suspect: self._gain(others[suspect], features, calibrated_losses), default=None)
 
     def _will_do(self, smaller: Sequence[int], larger: Sequence[int]) -> bool:
-        """Say whether the larger set's gain is unclear, and small even at the top of its error.
+        """Say whether the larger set's gain is negligible, or unclear and small even at the top of its error.
 
         A clear gain in ROC AUC counts too, so that nothing is dropped for a score that a line calibrates badly.
         """
         gain, error = self._gain(smaller, larger, calibrated_losses)
-        if gain + error <= _NEGLIGIBLE_GAIN:
-            return True
+        is_negligible = gain + error <= _NEGLIGIBLE_GAIN
         is_small = gain + error <= _SMALL_GAIN * self._losses(tuple(larger), calibrated_losses).sum()
-        if not is_small or gain > error * self._bar:
+        is_unclear = gain <= error * self._bar
+        if not (is_negligible or (is_small and is_unclear)):
             return False
         gain, error = self._gain(smaller, larger, ranking_losses)
         return gain / 2 <= error * self._bar  # Each class holds the whole gain.

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from concurrent.futures import Executor
 from functools import lru_cache, partial, reduce
 from threading import Lock
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -28,6 +28,23 @@ _THREADED_WORK = 2**18
 _PART_AMPLITUDES, _MAX_PARTS = 2**13, 4
 
 
+class _Reorderings(NamedTuple):
+    """A row for each block. Tensors become a program's arguments, where arrays would be copied as it compiles."""
+
+    places: tf.Tensor
+    signs: tf.Tensor | None
+
+    @classmethod
+    def of(cls, places: np.ndarray, signs: np.ndarray, dtype: type[np.floating]) -> "_Reorderings":
+        with tf.device("CPU"):
+            sign_columns = tf.constant(signs[..., None].astype(dtype)) if (signs < 0).any() else None
+            return cls(tf.constant(places.astype(np.int32)), sign_columns)
+
+    def apply(self, block: tf.Tensor, states: tf.Tensor) -> tf.Tensor:
+        states = tf.gather(states, tf.gather(self.places, block))
+        return states if self.signs is None else states * tf.gather(self.signs, block)
+
+
 class CompiledCircuit:
     """One circuit, compiled. A batch shape compiles on its first use and is then kept.
 
@@ -43,13 +60,12 @@ class CompiledCircuit:
         self._count, self._width = blocks.angles.shape[:2]
         self._side = self._parts << self._width
 
-        self._sources = np.hstack([blocks.sources + part * self.size for part in range(self._parts)]).astype(np.int32)
-        self._targets = np.argsort(self._sources, axis=1).astype(np.int32)
-        self._is_signed = bool((blocks.signs < 0).any())
-        self._source_signs = np.tile(blocks.signs, self._parts).astype(dtype)
-        self._target_signs = np.take_along_axis(self._source_signs, self._targets, axis=1)
+        sources = np.hstack([blocks.sources + part * self.size for part in range(self._parts)])
+        targets, signs = np.argsort(sources, axis=1), np.tile(blocks.signs, self._parts)
+        self._forward = _Reorderings.of(sources, signs, dtype)
+        self._backward = _Reorderings.of(targets, np.take_along_axis(signs, targets, axis=1), dtype)
         # The last reordering is done to the observable, and not to the states.
-        self._observable = np.tile(circuit.trash_observable, self._parts)[self._targets[-1]].astype(dtype)
+        self._observable = np.tile(circuit.trash_observable, self._parts)[targets[-1]].astype(dtype)
 
         self._slots = blocks.angles.reshape(-1, SLOTS).astype(np.int32)
         self._places = np.argsort(self._slots, axis=None)[: circuit.n_rotations].astype(np.int32)
@@ -153,19 +169,15 @@ class CompiledCircuit:
 
         transposed = np.arange(self._side**2).reshape(square).T  # XLA multiplies slowly by a tf.transpose
 
-        def reorder(psi: tf.Tensor, places: np.ndarray, signs: np.ndarray, row: tf.Tensor) -> tf.Tensor:
-            psi = tf.gather(tf.reshape(psi, tall), tf.gather(places, row))
-            return psi * tf.gather(signs[..., None], row) if self._is_signed else psi
-
         def forward(block: tf.Tensor, psi: tf.Tensor, inputs: tf.TensorArray) -> tuple:
-            psi = tf.reshape(reorder(psi, self._sources, self._source_signs, block), wide)
+            psi = tf.reshape(self._forward.apply(block, tf.reshape(psi, tall)), wide)
             return tf.reshape(tf.gather(matrices, block), square) @ psi, inputs.write(block, psi)
 
         def backward(done: tf.Tensor, adjoint: tf.Tensor, overlaps: tf.TensorArray) -> tuple:
             block = count - 1 - done
             adjoint = tf.gather(overlaps.read(block), transposed) @ tf.reshape(adjoint, wide)
             overlap = tf.matmul(adjoint, inputs.read(block), transpose_b=True)
-            adjoint = reorder(adjoint, self._targets, self._target_signs, block)
+            adjoint = self._backward.apply(block, tf.reshape(adjoint, tall))
             return adjoint, overlaps.write(block, tf.reshape(overlap, [-1]))
 
         psi = tf.reshape(tf.pad(states, [[0, tall[0] - self.height], [0, 0]]), wide)

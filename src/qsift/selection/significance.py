@@ -26,6 +26,8 @@ _RUNNER_UP_BAR = 1.5
 _SMALL_GAIN = 0.05
 #: Separable classes leave no loss to take a share of. Akaike's criterion asks this much gain of a single parameter.
 _NEGLIGIBLE_GAIN = 1.0
+#: Fewer validation rows of a class may be separable by luck, and cannot show that a feature is of no use.
+_FEWEST_ROWS = 20
 
 
 def calibrated_losses(scores: np.ndarray, positive: np.ndarray) -> np.ndarray:
@@ -77,6 +79,8 @@ class GainTest:
 
     def needless(self, features: Sequence[int], suspects: Iterable[int]) -> int | None:
         """Return the suspect that adds least to the other features, or None if each may be of use."""
+        if np.bincount(np.concatenate(self._labels)).min() < _FEWEST_ROWS:
+            return None
         others = {suspect: [feature for feature in features if feature != suspect] for suspect in suspects}
         found = [suspect for suspect in others if self._will_do(others[suspect], features)]
         return min(found, key=lambda suspect: self._gain(others[suspect], features, calibrated_losses), default=None)

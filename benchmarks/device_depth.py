@@ -1,6 +1,6 @@
 """Find the autoencoder depth that does best under a device's noise, on validation rows.
 
-python benchmarks/device_depth.py mnist.npz line 2 4 8 12 16 24
+python benchmarks/device_depth.py mnist.npz line 2 4 8 16
 
 Each cell is the ROC AUC, exactly and then on each device with 256 shots and readout mitigation. For MNIST it is
 the mean over three digits, each against all others.

@@ -71,6 +71,7 @@ def run_tracked(
         run_id, config, dataset, earlier = _begin(command, job, recorder)
         elsewhere.submit(_import_all, _NEEDED_AT_THE_END)
         monitor = _RunMonitor(terminal, recorder, elsewhere)
+        summary = {"Data": dataset.describe()}
         with closing(terminal), _staging(run_id) as folder, also_saving(folder, config.figures):
             with rendering_meanwhile(folder, elsewhere):
                 outcome = _fit(config, dataset, earlier, monitor, folder, elsewhere)
@@ -78,7 +79,7 @@ def run_tracked(
                 typed = _typed_rows(outcome.model, dataset)
                 logging = elsewhere.submit(recorder.log_model, folder / MODEL_FOLDER, typed)
             logging.result()
-            summary = {"Data": dataset.describe()} | outcome.summary
+            summary |= outcome.summary
             recorder.tag(monitor.tags)
             recorder.publish(outcome.metrics, outcome.tags, summary, folder)
             summary["Model"] = f"runs:/{run_id}/model"

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from qsift.autoencoder.choice import most_prototypes, prototypes_on
 from qsift.autoencoder.diagnostics import library_scores
@@ -54,12 +55,17 @@ def train(
     start: Model | None = None,
     selected: Model | None = None,
 ) -> Outcome:
-    """Run the job and write its files into ``folder``, from ``start``'s angles and on ``selected``'s columns."""
+    """Run the job and write its files into ``folder``, from ``start``'s angles and on ``selected``'s columns.
+
+    A dataset of images is left without its pixels, unless a champion must still be judged on them.
+    """
     split, origin = split_rows(config, dataset, {"columns_from": selected, "start_from": start})
     anomalous = np.zeros(len(dataset.features), bool) if dataset.labels is None else dataset.labels
     encoder, (x_train, x_validation, x_test) = _encode(
         dataset, selected, config.seed, split.train[~anomalous[split.train]], split.validation, split.test
     )
+    if dataset.images and config.promote != "if_better":
+        _free_pixels(dataset)
     held_out = x_validation[~anomalous[split.validation]] if anomalous.any() else x_validation
     images = dataset.images is not None
     device = backend if isinstance(backend, TrainingDevice) else None
@@ -147,6 +153,12 @@ def _pixels(features: pd.DataFrame, rows: np.ndarray) -> Floats:
     for place, (_, column) in enumerate(features.items()):
         pixels[:, place] = column.to_numpy()[rows]
     return pixels
+
+
+def _free_pixels(dataset: Dataset) -> None:
+    """The splits hold a copy of every image, and the two together would be half of the job's memory."""
+    dataset.features.drop(columns=dataset.features.columns, inplace=True)
+    pa.default_memory_pool().release_unused()
 
 
 def _fit(

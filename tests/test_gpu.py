@@ -142,6 +142,16 @@ def test_the_hinge_solver_fits_as_libsvm_does(emulated, size, C, holds_states):
     assert_fits_as_libsvm(problem, sets[:2], emulated)
 
 
+def test_the_self_check_passes_a_sound_hinge_solver_and_stops_a_careless_one(emulated, monkeypatch):
+    monkeypatch.setattr(gpu_evaluator, "open_gpu", lambda: (emulated, 2**30))
+    problem, sets = hinge_problem(4, 3.0, rows=70)
+    problem, sets = replace(problem, folds=problem.folds[:1]), sets[:2]
+    np.testing.assert_allclose(GpuEvaluator(problem)(sets), CompiledEvaluator(problem)(sets), atol=0.05)
+    monkeypatch.setattr(gpu_smo, "TOLERANCE", 0.5)
+    with pytest.raises(QsiftError, match="differ from the processor's"):
+        GpuEvaluator(problem)(sets)
+
+
 def test_a_hinge_fit_that_does_not_converge_has_no_kpis(emulated, monkeypatch):
     monkeypatch.setattr(gpu_smo, "step_limit", lambda rows: 3)
     problem, sets = hinge_problem(4, 3.0, rows=70)

@@ -16,8 +16,9 @@ from qsift.selection.problem import Fold, Problem
 
 #: Sets of each size that the processor scores too.
 _CHECKED_SETS = 8
-#: How far their decision values, which aim at -1 and 1, may differ. Hinge fits stop short of the optimum.
-_SCORE_TOLERANCES = {"least_squares": 0.01, "hinge": 0.05}
+#: How far their decision values, which aim at -1 and 1, may differ in the root mean square. Two hinge fits stop at
+#: different places near the optimum. Single rows are no guide: far from the training rows, sound fits differ far more.
+_SCORE_TOLERANCES = {"least_squares": 0.003, "hinge": 0.02}
 #: How far the KPIs of the same decision values may differ.
 _KPI_TOLERANCE = 1e-6
 #: A matrix that is large enough for tensor cores, and a value that TensorFloat-32 would round to 1.
@@ -114,8 +115,9 @@ def _check(candidates: BatchedCandidates, sets: np.ndarray) -> None:
 
 
 def _gap(found: np.ndarray, expected: np.ndarray) -> float:
-    """Return the largest difference, leaving out the fits that failed on the processor."""
-    return float(np.max(np.abs(found - expected), where=~np.isnan(expected), initial=0))
+    """Return the root mean square difference, leaving out the fits that failed on the processor."""
+    differences = (found - expected)[~np.isnan(expected)]
+    return float(np.sqrt(np.mean(differences**2))) if differences.size else 0.0
 
 
 def _products_are_precise(xp: Any) -> bool:

@@ -230,7 +230,8 @@ def assert_selects_as_the_processor_and_resumes(executor, journal, **arguments):
     expected, found = search(**arguments), search(executor=executor, journal=journal, **arguments)
     assert found.selected_.tolist() == expected.selected_.tolist()
     pd.testing.assert_series_equal(found.candidates_["roc_auc"], expected.candidates_["roc_auc"], atol=5e-3)
-    assert search(journal=journal, **arguments).resumed_candidates_ == found.n_candidates_
+    searched = (found.candidates_["size"] >= found.start_size).sum()  # Smaller sets are tried after the search.
+    assert search(journal=journal, **arguments).resumed_candidates_ == searched
     return found
 
 

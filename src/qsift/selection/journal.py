@@ -33,8 +33,11 @@ _KEPT_FILES, _KEPT_BYTES = 400, 2 << 30
 
 def _checksums(start: int, words: np.ndarray) -> np.ndarray:
     """A checksum is never 0, which is what an unwritten record holds."""
-    mixed = np.column_stack([words, np.arange(start, start + len(words), dtype="<u4")]) * _MIXERS
-    return np.maximum((mixed ^ mixed >> 15).sum(axis=1, dtype="<u4"), 1)
+    numbers, total = np.arange(start, start + len(words), dtype="<u4"), np.zeros(len(words), "<u4")
+    for column, mixer in zip([*words.T, numbers], _MIXERS, strict=True):  # NumPy is slow at sums of short rows.
+        mixed = column * mixer
+        total += mixed ^ (mixed >> 15)
+    return np.maximum(total, 1)
 
 
 class KpiRecords:

@@ -7,6 +7,7 @@ import shlex
 import signal
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -41,7 +42,10 @@ def only_run(store, experiment="0"):
 
 def start(line, *options):
     command = [sys.executable, *options, "-m", "qsift", *shlex.split(line)]
-    return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, start_new_session=True)
+    # A shell has its background jobs ignore Ctrl-C, and these tests may be one.
+    heed_ctrl_c = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    return subprocess.Popen(command, **pipes, text=True, start_new_session=True, preexec_fn=heed_ctrl_c)
 
 
 def test_mlflow_run_trains_in_exactly_one_run_that_holds_everything(store):

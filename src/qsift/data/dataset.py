@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from qsift.data.images.encode import ImageEncoder
 from qsift.data.tables.encode import TableEncoder
@@ -63,6 +64,11 @@ class Dataset:
         """Whether ``times`` are days since 1970, rather than the numbers of the time column."""
         columns = self.report.get("columns", ())
         return any(column["type"] == "date" and column["name"] == self.report.get("time_column") for column in columns)
+
+    def free_features(self) -> None:
+        """Give back the features' memory, for everyone who holds this dataset. It keeps its number of rows."""
+        object.__setattr__(self, "features", pd.DataFrame(index=self.features.index))
+        pa.default_memory_pool().release_unused()
 
     def for_raw_rows(self, encoder: AnyEncoder) -> AnyEncoder | TableEncoder:
         """Make an encoder that was fitted on the typed features read text as the source file writes it."""

@@ -7,7 +7,6 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
 from qsift.autoencoder.choice import most_prototypes, prototypes_on
 from qsift.autoencoder.diagnostics import library_scores
@@ -65,7 +64,7 @@ def train(
         dataset, selected, config.seed, split.train[~anomalous[split.train]], split.validation, split.test
     )
     if dataset.images and config.promote != "if_better":
-        _free_pixels(dataset)
+        dataset.free_features()  # The splits hold a copy of every image.
     held_out = x_validation[~anomalous[split.validation]] if anomalous.any() else x_validation
     images = dataset.images is not None
     device = backend if isinstance(backend, TrainingDevice) else None
@@ -153,12 +152,6 @@ def _pixels(features: pd.DataFrame, rows: np.ndarray) -> Floats:
     for place, (_, column) in enumerate(features.items()):
         pixels[:, place] = column.to_numpy()[rows]
     return pixels
-
-
-def _free_pixels(dataset: Dataset) -> None:
-    """The splits hold a copy of every image, and the two together would be half of the job's memory."""
-    dataset.features.drop(columns=dataset.features.columns, inplace=True)
-    pa.default_memory_pool().release_unused()
 
 
 def _fit(

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from qsift.selection.estimator import QuantumFeatureSelector
     from qsift.tracking.loading import load_model
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 _HOMES = {
     "QsiftError": "qsift.errors",

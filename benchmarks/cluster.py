@@ -19,7 +19,8 @@ def search(path: str, features: int, **where: object) -> tuple[float, pd.DataFra
     table = pd.read_csv(path).sample(1500, random_state=0)
     labels = table.pop("status") == "phishing"
     table = table.loc[:, table[:1000].nunique() > 1].iloc[:, :features]
-    selector = QuantumFeatureSelector(max_features=3, bandwidth=1.0, C=1.0, random_state=0, **where)
+    settings = {"max_features": 3, "shortlist": None, "bandwidth": 1.0, "C": 1.0, "folds": 1, "resamples": 0}
+    selector = QuantumFeatureSelector(**settings, random_state=0, **where)
     started = time.perf_counter()
     selector.fit(table[:1000], labels[:1000], X_val=table[1000:], y_val=labels[1000:])
     return time.perf_counter() - started, selector.candidates_

@@ -100,6 +100,15 @@ def test_too_few_positives_or_groups_get_no_interval_and_no_verdict():
         assert "too few" in comparison.verdict()
 
 
+def test_a_perfect_ranking_of_a_few_groups_is_unsure_but_not_called_chance():
+    groups = np.repeat(np.arange(7), [60, 30, 6, 6, 6, 6, 6])
+    labels, noise = np.arange(120) % 2 == 0, np.random.default_rng(0).normal(size=120)
+    perfect = compared(labels, 10 * labels + noise, groups=groups)
+    assert perfect.table["roc_auc"].item() == 1 and perfect.table["roc_auc_low"].item() < 0.5
+    assert perfect.verdict().startswith("Too few cases to be sure") and "only 7 separate" in perfect.verdict()
+    assert compared(labels, noise, groups=groups).verdict().startswith("No better than chance")
+
+
 def test_the_verdict_tells_a_lead_from_noise_and_from_chance():
     rng = np.random.default_rng(0)
     labels = np.arange(3000) < 600

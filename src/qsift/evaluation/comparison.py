@@ -11,7 +11,7 @@ import pandas as pd
 
 from qsift.curves import Curve, Flags, Floats
 from qsift.data.tables.encode import TableEncoder
-from qsift.evaluation.intervals import FEWEST, Bootstrap, difference
+from qsift.evaluation.intervals import CHANCE_AUC, FEWEST, Bootstrap, Resampled, difference
 
 AREAS = {"roc_auc": "ROC AUC", "average_precision": "average precision"}
 
@@ -46,17 +46,24 @@ class Comparison:
         return {name: Curve.of(self.labels, method.scores, self.prevalence) for name, method in self.methods.items()}
 
     @cached_property
+    def _bootstrap(self) -> Bootstrap:
+        assert self.labels is not None
+        return Bootstrap(self.labels, self.groups, self.seed)
+
+    @cached_property
+    def _resampled(self) -> list[Resampled]:
+        return [self._bootstrap.resample(self.methods[name].scores, curve) for name, curve in self.curves.items()]
+
+    @cached_property
     def table(self) -> pd.DataFrame:
         """A row for each method: its areas, and the first method's ``_lead`` over it in each.
 
         Given enough rows of each class, each of those has an interval from ``_low`` to ``_high``.
         """
-        assert self.labels is not None
         table = pd.DataFrame({area: [getattr(curve, area) for curve in self.curves.values()] for area in AREAS})
         table = table.join((table.iloc[0] - table).add_suffix("_lead"))
-        bootstrap = Bootstrap(self.labels, self.groups, self.seed)
-        if bootstrap.has_enough_rows:
-            resampled = [bootstrap.resample(self.methods[name].scores, curve) for name, curve in self.curves.items()]
+        if self._bootstrap.has_enough_rows:
+            resampled = self._resampled
             for place, area in enumerate(AREAS):
                 table[[f"{area}_low", f"{area}_high"]] = [each.interval[place] for each in resampled]
                 leads = [np.zeros(2), *(difference(resampled[0], each)[place] for each in resampled[1:])]
@@ -70,9 +77,7 @@ class Comparison:
         table, own = self.table, self.table.iloc[0]
         if "roc_auc_low" not in own:
             return f"None: the test rows hold fewer than {FEWEST} separate cases of one class, too few to judge by."
-        lines = []
-        if own["roc_auc_low"] <= 0.5:
-            lines.append("No better than chance: the interval of its ROC AUC reaches down to 0.5. Do not rely on it.")
+        lines = [self._why_chance_is_possible()] if own["roc_auc_low"] <= CHANCE_AUC else []
         rivals = table.loc[[name for name, method in list(self.methods.items())[1:] if method.classical]]
         if rivals.empty:
             return lines[0] if lines else "Better than chance. No classical method was compared."
@@ -81,6 +86,15 @@ class Comparison:
             word, figures = standing(rivals.loc[name], area)
             lines.append(f"{word} the best classical method in {title}: {name}, {figures}.")
         return "\n".join(lines)
+
+    def _why_chance_is_possible(self) -> str:
+        """On few cases, the interval of even a perfect ranking reaches down to chance."""
+        if self._resampled[0].beats_chance_on_seen_rows:
+            return (
+                "Too few cases to be sure: it beats chance on the test rows, but they hold only "
+                f"{self._bootstrap.cases:,} separate cases of one class."
+            )
+        return "No better than chance: the interval of its ROC AUC reaches down to 0.5. Do not rely on it."
 
     def rival_metrics(self) -> dict[str, float]:
         """Return the other methods' areas under names such as ``baseline_xgboost_roc_auc``."""

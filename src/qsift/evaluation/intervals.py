@@ -16,6 +16,7 @@ from qsift.curves import Curve, Flags, Floats, areas
 #: With fewer rows or groups of either class, no interval is given.
 FEWEST = 5
 RESAMPLES = 1000
+CHANCE_AUC = 0.5
 _TAIL = 0.025
 _UNSEEN_GROUPS = 0.5
 #: Beyond this many groups of a class, several share a weight. That leaves the variance as it is, and the cost bounded.
@@ -35,6 +36,11 @@ class Resampled:
     unlucky: Floats
     areas: Floats
 
+    @property
+    def beats_chance_on_seen_rows(self) -> bool:
+        """Whether the interval of the ROC AUC would lie above chance if it counted no unseen rows."""
+        return bool(np.quantile(self.resamples[0], _TAIL) > CHANCE_AUC)
+
 
 class Bootstrap:
     """Resamples of some labelled rows. Every method gets the same ones, so that differences are paired."""
@@ -44,7 +50,9 @@ class Bootstrap:
         self._labels, groups = labels, pd.factorize(groups)[0]
         #: The rows of the positive and of the negative class in each group.
         sizes = np.array([np.bincount(groups, rows) for rows in (labels, ~labels)])
-        self.has_enough_rows = bool(np.count_nonzero(sizes, axis=1).min() >= FEWEST)
+        #: How many groups hold the class that is in fewer of them.
+        self.cases = int(np.count_nonzero(sizes, axis=1).min())
+        self.has_enough_rows = self.cases >= FEWEST
 
         units = np.empty(sizes.shape[1], np.intp)
         for kind, members in enumerate((sizes[0] > 0, sizes[0] == 0)):

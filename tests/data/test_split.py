@@ -133,6 +133,15 @@ def test_a_giant_group_trains_and_shares_that_it_spoils_are_said(seed, size):
     assert ("far from the shares" in split.describe()) == (size == 900)
 
 
+@pytest.mark.parametrize("copies", [1, 5, 30])
+def test_a_row_whose_copies_are_much_of_the_positive_class_is_said(copies):
+    x = np.random.default_rng(0).normal(size=(5000, 2))
+    x[:copies] = x[0]
+    split = split_dataset(Dataset(pd.DataFrame(x), np.arange(5000) < 50), settings(), 0)
+    assert ("30 of the 50 positive rows are copies" in split.describe()) == (copies == 30)
+    assert ("WARNING" in split.describe()) == (copies == 30)
+
+
 def test_unlabelled_rows():
     split = split_dataset(Dataset(pd.DataFrame({"x": np.arange(100)})), settings(), 0)
     assert list(map(len, parts(split))) == [60, 20, 20]

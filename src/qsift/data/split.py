@@ -207,6 +207,14 @@ def _warnings(dataset: Dataset, config: "SplitConfig", parts: np.ndarray, groups
             f"has {np.bincount(groups).max():,} rows. Name a finer dataset.split.group_column, or set "
             "dataset.split.method=stratified to part the groups."
         )
+    if method == "stratified" and dataset.labels is not None and dataset.labels.any():
+        positives = np.bincount(groups[dataset.labels])
+        if positives.max() > max(1, (1 - _LEAST_OF_A_SHARE) * positives.sum()):
+            notes.append(
+                f"WARNING: {positives.max():,} of the {positives.sum():,} positive rows are copies of one row, which "
+                "stay together. The test figures are those of the other rows. If new rows will repeat it too, set "
+                "dataset.split.time_column, or dataset.prevalence for the true share of positives."
+            )
     dates = dataset.features.select_dtypes(["datetime", "datetimetz"]).columns
     if config.method == "auto" and method != "time" and len(dates):
         notes.append(

@@ -125,6 +125,7 @@ def rows() -> None:
 
 
 def widths() -> None:
+    import_module("qsift.autoencoder.backprop")  # Loading TensorFlow is no part of a fit.
     for side in (8, 16, 32, 64):
         X, started = zeros(side)[:2500], time.perf_counter()
         QuantumAutoencoder(random_state=0).fit(X)

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from qsift.backends.interface import Backend, EncodedRows, SearchLimits
 from qsift.backends.registry import open_backend
@@ -102,7 +103,8 @@ def select(config: SelectConfig, dataset: Dataset, backend: Backend, monitor: Mo
     encoded = EncodedRows(selector.encoder_.transform(test), selector.encoder_.transform(rows["X_val"]), rows["y_val"])
     scores = model.scorer.scores(encoded.test)
     methods = {"QFIS quantum SVM": Method(scores, selector.encoder_.names)}
-    with ThreadPoolExecutor(1) as pool:  # The baselines release the GIL, so the plots are drawn meanwhile.
+    # The baselines release the GIL, so the plots are drawn meanwhile. More BLAS threads would change the last digits.
+    with threadpool_limits(1, "blas"), ThreadPoolExecutor(1) as pool:
         reports = [
             pool.submit(report_search, outcome, selector, dataset, folder),
             pool.submit(report_kernel, outcome, selector.scorer_, encoded.calibration, encoded.anomalous, folder),

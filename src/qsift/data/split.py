@@ -22,6 +22,8 @@ _PARTS = ("training", "validation", "test")
 MIN_CLASS_ROWS = 6
 #: The user is warned if whole groups leave a part with less than this much of its share.
 _LEAST_OF_A_SHARE = 0.6
+#: The user is also warned if copies of one row are more than this share of the positive rows.
+_MOST_COPIED_SHARE = 0.4
 
 
 @dataclass(frozen=True, eq=False)
@@ -208,10 +210,10 @@ def _warnings(dataset: Dataset, config: "SplitConfig", parts: np.ndarray, groups
             "dataset.split.method=stratified to part the groups."
         )
     if method == "stratified" and dataset.labels is not None and dataset.labels.any():
-        positives = np.bincount(groups[dataset.labels])
-        if positives.max() > max(1, (1 - _LEAST_OF_A_SHARE) * positives.sum()):
+        copies, positives = np.bincount(groups[dataset.labels]).max(), dataset.labels.sum()
+        if copies > max(1, _MOST_COPIED_SHARE * positives):
             notes.append(
-                f"WARNING: {positives.max():,} of the {positives.sum():,} positive rows are copies of one row, which "
+                f"WARNING: {copies:,} of the {positives:,} positive rows are copies of one row, which "
                 "stay together. The test figures are those of the other rows. If new rows will repeat it too, set "
                 "dataset.split.time_column, or dataset.prevalence for the true share of positives."
             )
